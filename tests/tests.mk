@@ -1,0 +1,25 @@
+TEST_PACKAGES := $(BUILD_PACKAGES) mosquitto mosquitto-clients libcmocka-dev libjansson-dev \
+	libpaho-mqtt-dev redis-server openssl binutils
+
+UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
+UNIT_SUPPORT := $(patsubst %.c,$(BUILD)/%.o,$(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c)))
+
+# Everything but the broker's edge, as an archive, so that a test links only what it uses.
+$(BUILD)/libroomstate.a: $(filter-out $(BUILD)/plugin/broker/%,$(OBJECTS))
+	rm -f $@ && $(AR) rcs $@ $^
+
+$(BUILD)/libunit.a: $(UNIT_SUPPORT)
+	rm -f $@ && $(AR) rcs $@ $^
+
+# The wrapped allocators are in tests/unit/failing_malloc.c.
+$(UNIT_TESTS): %: %.o $(BUILD)/tests/unit/failing_malloc.o $(BUILD)/libunit.a $(BUILD)/libroomstate.a
+	$(LINK) -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=strdup,--wrap=strndup \
+		-o $@ $^ $(LIBRARIES) -lcmocka -ljansson
+
+.PHONY: test test-unit
+test: ## Run all tests, installing what they need; MOSQUITTO=path picks the broker
+	@$(NEED) $(TEST_PACKAGES)
+	@$(MAKE) --no-print-directory test-unit test-sim test-e2e
+
+test-unit: $(UNIT_TESTS) ## Run the tests that need no broker
+	@set -e; for program in $^; do echo "== $$program"; $$program; done
