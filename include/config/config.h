@@ -5,6 +5,8 @@
 #include "base/nanos.h"
 #include "base/problem.h"
 
+struct arena;
+struct draft;
 struct fold;
 struct router;
 struct template;
@@ -14,7 +16,7 @@ struct pointer {
     struct pointer_step {
         struct bytes key;
         bool is_prefix; /* matches every key that starts with `key` */
-    } *steps;
+    } * steps;
     size_t count;
 };
 
@@ -43,6 +45,7 @@ struct room_rule {
 
 struct block {
     char *filter;
+    struct template *pattern;     /* the filter, parsed */
     struct template *state_topic; /* NULL: the update's topic */
     struct template *field;       /* NULL: the whole state */
     const struct fold *fold;
@@ -54,6 +57,8 @@ struct block {
     size_t max_update;
     struct pointer_list urgent;
     struct pointer_list events;
+    char **pass_levels;
+    size_t pass_level_count;
 };
 
 struct endpoint {
@@ -91,6 +96,8 @@ struct config {
     size_t max_state;
     size_t max_memory;
     struct redis_settings redis;
+    const struct draft *draft; /* the options behind all this */
+    struct arena *arena;       /* owns everything, the config too */
 };
 
 /* One `plugin_opt_NAME VALUE` line. */

@@ -1,0 +1,136 @@
+/* One value of an option: reading it, and saying what it is or what is wrong with it. */
+#include "config/options.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <strings.h>
+
+#define HIDDEN "(value not shown)"
+
+static void add_value(struct text *text, const struct setting *setting)
+{
+    if (option_hides(setting->option, setting->text)) {
+        text_add(text, HIDDEN);
+    } else {
+        text_add(text, "\"");
+        text_add_harmless(text, bytes_of(setting->text));
+        text_add(text, "\"");
+    }
+}
+
+struct text setting_cite(const struct setting *setting)
+{
+    struct text text = {0};
+    text_add(&text, "plugin_opt_%s ", setting->option->name);
+    add_value(&text, setting);
+    if (setting->room) {
+        text_add(&text, " (room ");
+        add_value(&text, setting->room);
+        text_add(&text, ")");
+    }
+    return text;
+}
+
+bool setting_reject(const struct setting *setting, struct problem *problem, const char *format, ...)
+{
+    char why[sizeof problem->text];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(why, sizeof why, format, arguments);
+    va_end(arguments);
+    struct text cited = setting_cite(setting);
+    return problem_set(problem, "%s: %s", cited.data, why);
+}
+
+static void add_allowed(struct text *text, const struct option *option)
+{
+    if (option->word) {
+        for (size_t i = 0; option->word(i); i++) {
+            text_add(text, "%s%s", !i ? "" : option->word(i + 1) ? ", " : " or ", option->word(i));
+        }
+        return;
+    }
+    if (option->units) {
+        text_add(text, "%s from ",
+                 option->units == duration_units ? "a duration in ms, s, m, h or d (as in 1.5s)"
+                 : option->units == size_units   ? "a size in bytes, K, M or G (as in 64K)"
+                                                 : "a whole number");
+        quantity_write(text, option->min, option->units);
+        text_add(text, " to ");
+        quantity_write(text, option->max, option->units);
+    } else {
+        text_add(text, "%s", option->form);
+    }
+    if (option->off) {
+        text_add(text, ", or %s", option->off);
+    }
+}
+
+bool setting_reject_value(const struct setting *setting, struct problem *problem, const char *why)
+{
+    struct text allowed = {0};
+    add_allowed(&allowed, setting->option);
+    return setting_reject(setting, problem, "%s; allowed: %s", why, allowed.data);
+}
+
+static bool parse_keyword(struct setting *setting, struct problem *problem)
+{
+    struct text why = {0};
+    text_add(&why, "unknown keyword");
+    const char *nearest = NULL;
+    size_t best = strlen(setting->text) / 2;
+    for (size_t i = 0; setting->option->word(i); i++) {
+        size_t distance =
+            text_distance(bytes_of(setting->text), bytes_of(setting->option->word(i)));
+        if (distance == 0) {
+            setting->number = (int64_t)i;
+            return true;
+        }
+        if (distance < best) {
+            best = distance;
+            nearest = setting->option->word(i);
+        }
+    }
+    if (nearest) {
+        text_add(&why, " (did you mean %s?)", nearest);
+    }
+    return setting_reject_value(setting, problem, why.data);
+}
+
+static const char *parse_quantity(struct setting *setting)
+{
+    const struct option *option = setting->option;
+    const char *mistake = quantity_parse(setting->text, option->units, &setting->number);
+    if (!mistake && (setting->number < option->min || setting->number > option->max)) {
+        return "out of range";
+    }
+    return mistake;
+}
+
+bool setting_parse(struct setting *setting, struct problem *problem)
+{
+    const struct option *option = setting->option;
+    setting->off = option->off && strcasecmp(setting->text, option->off) == 0;
+    if (setting->off) {
+        return true;
+    }
+    if (option->word) {
+        return parse_keyword(setting, problem);
+    }
+    const char *mistake = option->units ? parse_quantity(setting) : NULL;
+    return !mistake || setting_reject_value(setting, problem, mistake);
+}
+
+void setting_write(struct text *text, const struct setting *setting)
+{
+    const struct option *option = setting->option;
+    if (setting->off || (option->off && option->units && !setting->number)) {
+        text_add(text, "%s", option->off);
+    } else if (option->word) {
+        text_add(text, "%s", option->word((size_t)setting->number));
+    } else if (option->units) {
+        quantity_write(text, setting->number, option->units);
+    } else {
+        text_add(text, "%s", option_hides(option, setting->text) ? HIDDEN : setting->text);
+    }
+}

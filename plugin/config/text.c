@@ -1,0 +1,100 @@
+#include "config/text.h"
+
+#include <ctype.h>
+#include <stdarg.h>
+#include <stdint.h>
+#include <stdio.h>
+
+#define LONGEST_SHOWN 72
+#define LONGEST_NAME 32
+
+void text_add(struct text *text, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text->data + text->size, sizeof text->data - text->size, format, arguments);
+    va_end(arguments);
+    text->size += strlen(text->data + text->size);
+}
+
+/* The size of the character at the start, or 0 if it is a control character or not UTF-8. */
+static size_t printable_size(const char *at, size_t left)
+{
+    static const uint32_t least_of_size[] = {0, 0x20, 0xa0, 0x800, 0x10000};
+    uint32_t code = (unsigned char)at[0];
+    size_t size = code < 0x7f ? 1 : code < 0xc0 ? 0 : code < 0xe0 ? 2 : code < 0xf0 ? 3 : 4;
+    if (size == 0 || size > left) {
+        return 0;
+    }
+    code &= 0xffU >> size;
+    for (size_t i = 1; i < size; i++) {
+        if ((at[i] & 0xc0) != 0x80) {
+            return 0;
+        }
+        code = code << 6 | (at[i] & 0x3f);
+    }
+    bool is_surrogate = code >= 0xd800 && code <= 0xdfff;
+    return code >= least_of_size[size] && code <= 0x10ffff && !is_surrogate ? size : 0;
+}
+
+void text_add_harmless(struct text *text, struct bytes written)
+{
+    size_t at = 0;
+    for (size_t left = LONGEST_SHOWN; at < written.size && left >= 4;) {
+        size_t size = printable_size(written.data + at, written.size - at);
+        if (size) {
+            text_add(text, "%.*s", (int)size, written.data + at);
+            at += size;
+            left -= size;
+        } else {
+            text_add(text, "\\x%02x", (unsigned char)written.data[at++]);
+            left -= 4;
+        }
+    }
+    text_add(text, "%s", at < written.size ? "..." : "");
+}
+
+bool text_is_printable(struct bytes written)
+{
+    for (size_t at = 0, size; at < written.size; at += size) {
+        size = printable_size(written.data + at, written.size - at);
+        if (!size) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static size_t least(size_t a, size_t b)
+{
+    return a < b ? a : b;
+}
+
+static bool same_letter(char a, char b)
+{
+    return tolower((unsigned char)a) == tolower((unsigned char)b);
+}
+
+/* Levenshtein's distance, with two swapped letters as one edit. */
+size_t text_distance(struct bytes a, struct bytes b)
+{
+    if (a.size > LONGEST_NAME || b.size > LONGEST_NAME) {
+        return SIZE_MAX;
+    }
+    size_t edits[LONGEST_NAME + 1][LONGEST_NAME + 1] = {{0}};
+    for (size_t i = 0; i <= a.size; i++) {
+        for (size_t j = 0; j <= b.size; j++) {
+            size_t best = i + j;
+            if (i && j) {
+                best = least(least(edits[i - 1][j], edits[i][j - 1]) + 1,
+                             edits[i - 1][j - 1] + !same_letter(a.data[i - 1], b.data[j - 1]));
+            }
+            if (i > 1 && j > 1 && same_letter(a.data[i - 1], b.data[j - 2]) &&
+                same_letter(a.data[i - 2], b.data[j - 1])) {
+                best = least(best, edits[i - 2][j - 2] + 1);
+            }
+            edits[i][j] = best;
+        }
+    }
+    return edits[a.size][b.size];
+}
