@@ -1,0 +1,34 @@
+BENCH_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(filter-out %/main.c %/discard.c,$(wildcard tests/bench/*.c)))
+BENCH := $(BUILD)/tests/bench
+NODE_RED_VERSION := 4.1.18
+NODE_RED_FOLDER := $(BUILD)/node-red
+NODE_RED ?=
+
+# An archive, from which the soak takes what it uses.
+$(BUILD)/libbench.a: $(BENCH_OBJECTS)
+	rm -f $@ && $(AR) rcs $@ $^
+
+$(BENCH)/bench: $(BENCH)/main.o $(BUILD)/libbench.a $(BUILD)/plugin/base/buffer.o $(BUILD)/libsupport.a
+	$(LINK) -o $@ $^ $(SUPPORT_LIBS) -lm
+
+$(BENCH)/discard: $(BENCH)/discard.o $(BUILD)/libsupport.a
+	$(LINK) -o $@ $^ $(SUPPORT_LIBS)
+
+$(NODE_RED_FOLDER)/node_modules/.bin/node-red:
+	@command -v npm >/dev/null || $(NEED) nodejs npm
+	npm install --prefix $(NODE_RED_FOLDER) --ignore-scripts --no-audit --no-fund node-red@$(NODE_RED_VERSION)
+
+.PHONY: bench bench-node-red bench-plot
+bench: ## Measure the plugin against its targets; ONLY=regex picks rows, QUICK=1 only tries them
+	@$(NEED) $(TEST_PACKAGES)
+	@$(MAKE) --silent $(PLUGIN) $(BENCH)/bench $(BENCH)/discard
+	@MOSQUITTO='$(MOSQUITTO)' PLUGIN='$(PLUGIN)' DISCARD='$(BENCH)/discard' NODE_RED='$(NODE_RED)' \
+		$(BENCH)/bench $(BUILD)/bench.tsv
+
+bench-node-red: $(NODE_RED_FOLDER)/node_modules/.bin/node-red ## The same, with Node-RED from npm among the peers
+	@$(MAKE) --no-print-directory bench NODE_RED=$<
+
+bench-plot: ## Draw docs/performance.svg from the last benchmark run
+	@mkdir -p docs
+	awk -f tests/bench/plot.awk $(BUILD)/bench.tsv >$(BUILD)/performance.svg
+	cp $(BUILD)/performance.svg docs/performance.svg

@@ -1,0 +1,134 @@
+#include "bench/contest.h"
+
+#include "bench/bench.h"
+#include "bench/payloads.h"
+
+#include <sched.h>
+#include <unistd.h>
+
+/* So that every run pays for a checkpoint. */
+#define RUN_TIME CHECKPOINT_TIME
+/* Past the first frames, so that the runs see the steady state. */
+#define WARM_UP (1200 * MILLISECOND)
+#define TARGET_ON_MOSQUITTO_2_1 2.5
+
+const struct traffic usual_traffic = {payload_readings, .rooms = 1000};
+
+struct tally {
+    nanos broker;
+    nanos peer;
+    uint64_t updates;
+};
+
+static void pin(cpu_set_t cores)
+{
+    require(sched_setaffinity(0, sizeof cores, &cores) == 0, "cannot choose a core");
+}
+
+struct contender contender_start(struct setup setup, struct traffic traffic)
+{
+    cpu_set_t others;
+    require(sched_getaffinity(getppid(), sizeof others, &others) == 0, "cannot list the cores");
+    int last = CPU_SETSIZE - 1;
+    while (!CPU_ISSET(last, &others)) {
+        last--;
+    }
+    cpu_set_t own;
+    CPU_ZERO(&own);
+    CPU_SET(last, &own);
+    if (CPU_COUNT(&others) > 1) {
+        CPU_CLR(last, &others);
+    }
+
+    setup.websocket = traffic.websocket;
+    /* Else each turn would end by waiting 40 ms for its last acknowledgements. */
+    setup.no_delay |= traffic.qos > 0;
+    pin(own);
+    struct rig rig = rig_start(setup);
+    pin(others);
+    int port = traffic.websocket ? rig.websocket_port : rig.broker->port;
+    return (struct contender){.rig = rig, .sender = sender_open(port, traffic)};
+}
+
+static void take_turn(struct contender *contender)
+{
+    struct sender *sender = &contender->sender;
+    sender_burst(sender, UINT64_MAX);
+    if (contender->peer) {
+        wire_publish(&sender->wire, PEER_ASK, "{}");
+        double had = wire_number(wire_expect(&sender->wire).payload);
+        require(had == (double)sender->sent, "the peer had %.0f of %.0f updates", had,
+                (double)sender->sent);
+    }
+}
+
+static void take_turns(struct contender *contenders, size_t count, nanos time)
+{
+    nanos end = meter_now() + time;
+    for (unsigned round = 0; round == 0 || meter_now() < end; round++) {
+        for (size_t i = 0; i < count; i++) {
+            if (round % (contenders[i].rests + 1) == 0) {
+                take_turn(&contenders[i]);
+            }
+        }
+    }
+}
+
+static struct tally tally(const struct contender *contender)
+{
+    return (struct tally){meter_cpu(contender->rig.broker->pid),
+                          contender->peer ? meter_cpu(contender->peer) : 0, contender->sender.sent};
+}
+
+static void check(struct contender *contender, nanos busy_time)
+{
+    struct sender *sender = &contender->sender;
+    if (contender->passes) {
+        rig_check(&contender->rig, 0, 0);
+        rig_await_packets(&contender->rig, sender->sent);
+    } else {
+        /* A frame for every room in at least half of the seconds. */
+        double frames = sender->traffic.rooms * in_units(busy_time, SECOND) / 2;
+        rig_check(&contender->rig, sender->sent, frames);
+    }
+    sender_close(sender);
+}
+
+void contest_run(struct contender *contenders, size_t count, int runs)
+{
+    double broker_costs[CONTENDERS_MOST][RUNS_MOST];
+    double total_costs[CONTENDERS_MOST][RUNS_MOST];
+    for (size_t i = 0; i < count; i++) {
+        if (contenders[i].peer) {
+            wire_subscribe(&contenders[i].sender.wire, PEER_ANSWER);
+        }
+        sender_fill(&contenders[i].sender);
+    }
+    take_turns(contenders, count, lasting(WARM_UP));
+    for (int run = 0; run < runs; run++) {
+        struct tally before[CONTENDERS_MOST];
+        for (size_t i = 0; i < count; i++) {
+            before[i] = tally(&contenders[i]);
+        }
+        take_turns(contenders, count, lasting(RUN_TIME));
+        for (size_t i = 0; i < count; i++) {
+            struct tally after = tally(&contenders[i]);
+            double updates = (double)(after.updates - before[i].updates);
+            double broker = in_units(after.broker - before[i].broker, MICROSECOND);
+            double peer = in_units(after.peer - before[i].peer, MICROSECOND);
+            broker_costs[i][run] = broker / updates;
+            total_costs[i][run] = (broker + peer) / updates;
+        }
+    }
+    for (size_t i = 0; i < count; i++) {
+        contenders[i].broker_cost = percentile(broker_costs[i], runs, 0.5);
+        contenders[i].total_cost = percentile(total_costs[i], runs, 0.5);
+        check(&contenders[i], runs * lasting(RUN_TIME));
+    }
+}
+
+struct target contest_target(double on_mosquitto_2_0)
+{
+    return (struct target){.most = broker_version() < 20100 ? on_mosquitto_2_0
+                                                            : TARGET_ON_MOSQUITTO_2_1};
+}

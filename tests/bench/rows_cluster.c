@@ -1,0 +1,241 @@
+/* Three nodes and one Redis. Every node gets updates for every room. */
+#include "bench/background.h"
+#include "bench/bench.h"
+#include "bench/contest.h"
+#include "bench/payloads.h"
+#include "support/text.h"
+
+#include <jansson.h>
+
+#define INTERVAL SECOND
+#define SETTLING (2 * SECOND)
+#define TRACED_ROOMS 100
+#define TRACED_UPDATES 6000
+#define TRACE_STEP MILLISECOND
+
+struct cluster {
+    struct redis_server *redis;
+    struct rig nodes[NODES];
+    struct load loads[NODES];
+};
+
+static void start_cluster(struct cluster *cluster)
+{
+    cluster->redis = redis_start();
+    for (int i = 0; i < NODES; i++) {
+        cluster->nodes[i] = rig_start((struct setup){.no_delay = true, .redis = cluster->redis});
+    }
+    for (int i = 0; i < NODES; i++) {
+        rig_await_cluster(&cluster->nodes[i]);
+    }
+}
+
+/* `rate` is for all nodes together. Returns when frames flow. */
+static void start_loads(struct cluster *cluster, unsigned rooms, unsigned rate)
+{
+    for (int i = 0; i < NODES; i++) {
+        struct traffic traffic = {payload_readings, .rooms = rooms};
+        load_start(&cluster->loads[i], sender_open(cluster->nodes[i].broker->port, traffic),
+                   rate / NODES);
+    }
+    meter_sleep_until(meter_now() + SETTLING);
+}
+
+/* A node that fell back to frames of its own would spare Redis, and flatter the figures. */
+static void require_redis_was_used(const struct cluster *cluster)
+{
+    for (int i = 0; i < NODES; i++) {
+        require(!broker_log_count(cluster->nodes[i].broker, "out of reach"), "a node lost Redis");
+    }
+}
+
+static void stop_loads(struct cluster *cluster, double frames)
+{
+    uint64_t updates[NODES];
+    for (int i = 0; i < NODES; i++) {
+        updates[i] = load_stop(&cluster->loads[i]);
+    }
+    for (int i = 0; i < NODES; i++) {
+        rig_check(&cluster->nodes[i], updates[i], frames);
+    }
+}
+
+/* Update N writes N to its room, under the name of the node that takes it. */
+struct trace {
+    nanos sent[TRACED_UPDATES];
+    bool seen[NODES][TRACED_UPDATES];
+    int sent_count;
+    int seen_count;
+    nanos worst;
+};
+
+static int taker(int update)
+{
+    return (int)(scramble(update) % NODES);
+}
+
+static void trace_frame(struct trace *trace, int node, struct delivery frame)
+{
+    nanos arrived = meter_now();
+    json_t *state = json_loadb(frame.payload.data, frame.payload.size, 0, NULL);
+    require(state, "a frame is not JSON");
+    for (int i = (int)wire_topic_number(frame.topic); i < trace->sent_count; i += TRACED_ROOMS) {
+        json_t *newest = json_object_get(state, text("node%d", taker(i)));
+        if (!trace->seen[node][i] && newest && json_integer_value(newest) >= i) {
+            trace->seen[node][i] = true;
+            trace->seen_count++;
+            trace->worst = later(trace->worst, arrived - trace->sent[i]);
+        }
+    }
+    json_decref(state);
+}
+
+static void worst_wait(const char *name, const void *unused)
+{
+    (void)unused;
+    static struct trace trace;
+    struct cluster cluster;
+    start_cluster(&cluster);
+    struct wire wires[NODES];
+    for (int i = 0; i < NODES; i++) {
+        wires[i] = wire_open(cluster.nodes[i].broker->port);
+        wire_subscribe(&wires[i], "room/+");
+    }
+    int updates = (int)scaled(TRACED_UPDATES);
+    nanos deadline = meter_now() + updates * TRACE_STEP + 20 * SECOND;
+    for (nanos step = meter_now(); trace.seen_count < NODES * updates; step += TRACE_STEP) {
+        require(step < deadline, "some updates are in no frame");
+        meter_sleep_until(step);
+        for (int node = 0; node < NODES; node++) {
+            for (struct delivery frame; wire_receive(&wires[node], 0, &frame);) {
+                trace_frame(&trace, node, frame);
+            }
+        }
+        if (trace.sent_count < updates) {
+            int i = trace.sent_count++;
+            trace.sent[i] = meter_now();
+            wire_publish(&wires[taker(i)], text("room/%d", i % TRACED_ROOMS),
+                         text("{\"node%d\":%d}", taker(i), i));
+        }
+    }
+    require_redis_was_used(&cluster);
+    report((struct row){name, "worst wait from an update to its frame on every node", "ms",
+                        in_units(trace.worst, MILLISECOND), 0,
+                        (struct target){.most = in_units(INTERVAL, MILLISECOND) + 50}});
+}
+
+/* Redis counts the commands inside scripts too. */
+static double commands_a_second(struct redis_server *redis)
+{
+    int seconds = quick ? 1 : CHECKPOINT_TIME / SECOND;
+    double before = redis_info(redis, "total_commands_processed:");
+    require(before > 0, "Redis counts no commands");
+    meter_sleep_until(meter_now() + seconds * SECOND);
+    return (redis_info(redis, "total_commands_processed:") - before) / seconds;
+}
+
+/* The rooms stay busy through the change of rate, so their deadlines fall into the same batches. */
+static void redis_commands(const char *name, const void *unused)
+{
+    (void)unused;
+    struct cluster cluster;
+    start_cluster(&cluster);
+    start_loads(&cluster, 50, 500);
+    double slow = commands_a_second(cluster.redis);
+    for (int i = 0; i < NODES; i++) {
+        cluster.loads[i].rate = 20000 / NODES;
+    }
+    double fast = commands_a_second(cluster.redis);
+    stop_loads(&cluster, 50);
+    require_redis_was_used(&cluster);
+    report((struct row){name, "Redis commands at 20,000 updates a second, against 500", "1/s", fast,
+                        slow, (struct target){.most = 1.2}});
+}
+
+static void redis_cpu(const char *name, const void *unused)
+{
+    (void)unused;
+    unsigned rooms = scaled(10000);
+    struct cluster cluster;
+    start_cluster(&cluster);
+    /* A little more than an update a second for every room on every node. */
+    start_loads(&cluster, rooms, rooms * NODES * 6 / 5);
+    struct wire subscriber = wire_open(cluster.nodes[0].broker->port);
+    wire_subscribe(&subscriber, "room/+");
+    for (unsigned retained = 0; retained < rooms; retained++) {
+        wire_expect(&subscriber);
+    }
+    nanos time = quick ? 2 * SECOND : 2 * CHECKPOINT_TIME;
+    nanos cpu = meter_cpu(cluster.redis->pid);
+    nanos end = meter_now() + time;
+    double frames = 0;
+    for (struct delivery frame; meter_now() < end && wire_receive(&subscriber, end, &frame);) {
+        frames++;
+    }
+    cpu = meter_cpu(cluster.redis->pid) - cpu;
+    wire_close(&subscriber);
+    require(frames > rooms * in_units(time, INTERVAL) / 2, "only %.0f frames came", frames);
+    stop_loads(&cluster, frames);
+    require_redis_was_used(&cluster);
+    report((struct row){name, "frames per second of Redis CPU, 10,000 busy rooms", "1/s",
+                        frames / in_units(cpu, SECOND), 0, (struct target){.least = 100000}});
+}
+
+static void node_cpu(const char *name, const void *unused)
+{
+    (void)unused;
+    struct cluster cluster = {.redis = redis_start()};
+    struct contender all[NODES + 1];
+    for (int i = 0; i < NODES; i++) {
+        all[i] = contender_start((struct setup){.redis = cluster.redis}, usual_traffic);
+        cluster.nodes[i] = all[i].rig;
+    }
+    all[NODES] = contender_start((struct setup){.kind = BARE}, usual_traffic);
+    for (int i = 0; i < NODES; i++) {
+        rig_await_cluster(&all[i].rig);
+    }
+    contest_run(all, LENGTH(all), run_count());
+    double mean = 0;
+    for (int i = 0; i < NODES; i++) {
+        mean += all[i].total_cost / NODES;
+    }
+    require_redis_was_used(&cluster);
+    report((struct row){name, "a node's CPU per 110-byte update, against the floor", "us", mean,
+                        all[NODES].total_cost, contest_target(1.5)});
+}
+
+static struct round_trips probe_for(const struct rig *node, nanos time)
+{
+    struct probe probe;
+    probe_connect(&probe, node->broker->port);
+    probe_start(&probe);
+    meter_sleep_until(meter_now() + time);
+    return probe_stop(&probe);
+}
+
+static void frozen_redis(const char *name, const void *unused)
+{
+    (void)unused;
+    struct cluster cluster;
+    start_cluster(&cluster);
+    start_loads(&cluster, scaled(1000), scaled(6000));
+    struct round_trips running = probe_for(&cluster.nodes[0], lasting(4 * SECOND));
+    redis_freeze(cluster.redis);
+    double frames = rig_metric(&cluster.nodes[0], "frames/sent");
+    struct round_trips frozen = probe_for(&cluster.nodes[0], lasting(4 * SECOND));
+    stop_loads(&cluster, frames + 2 * scaled(1000));
+    redis_thaw(cluster.redis);
+    report((struct row){name, "median round trip with Redis frozen, against running", "ms",
+                        frozen.median, running.median, (struct target){.most = 1.2}});
+    report((struct row){text("%s-worst", name), "the worst one", "ms", frozen.worst,
+                        .base = running.worst});
+}
+
+void measure_cluster(void)
+{
+    measure("cluster/wait", worst_wait, NULL);
+    measure("cluster/commands", redis_commands, NULL);
+    measure("cluster/redis-cpu", redis_cpu, NULL);
+    measure("cluster/node-cpu", node_cpu, NULL);
+    measure("cluster/frozen", frozen_redis, NULL);
+}

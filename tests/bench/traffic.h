@@ -1,0 +1,52 @@
+/* What the benchmark publishes. An update depends only on its number, so two brokers can be given
+ * the same bytes. Any thread.
+ */
+#pragma once
+
+#include "bench/wire.h"
+
+struct update {
+    uint64_t number;
+    /* How many updates its room had before it. */
+    uint64_t turn;
+    /* The traffic's `size`. */
+    unsigned size;
+};
+
+typedef void payload_writer(struct buffer *payload, struct update update);
+
+/* Update N goes to room N modulo `rooms`. */
+struct traffic {
+    payload_writer *payload;
+    /* Its meaning is the payload writer's. */
+    unsigned size;
+    unsigned rooms;
+    /* The topic is these around the room's number; the defaults are "room/" and nothing. */
+    const char *topic_start;
+    const char *topic_end;
+    /* If not 0, the topic ends in a further number below this. */
+    unsigned subtopics;
+    /* If set, each room's first update sets `size` members, whose keys start like this. */
+    const char *key_start;
+    int qos;
+    bool retain;
+    bool websocket;
+};
+
+/* One connection's place in the traffic. */
+struct sender {
+    struct wire wire;
+    struct traffic traffic;
+    uint64_t sent;
+    struct buffer topic;
+    struct buffer payload;
+};
+
+struct sender sender_open(int port, struct traffic traffic);
+void sender_close(struct sender *sender);
+/* Queues the next update on the wire. */
+void sender_queue(struct sender *sender);
+/* Sends a few milliseconds' worth of updates, at most `most`, and waits until they are handled. */
+void sender_burst(struct sender *sender, uint64_t most);
+/* Sends each room one update. */
+void sender_fill(struct sender *sender);
