@@ -35,7 +35,7 @@ END {
 
     width = 760
     left = 200
-    longest = 410
+    longest = 390
     top = 72
     pitch = 46
     height = top + bars * pitch + 12

@@ -16,15 +16,15 @@ struct untuned_row {
 };
 
 static const struct untuned_row rows[] = {
-    {"untuned/qos1", "x 110 bytes at QoS 1", {payload_reading_sets, 1, 1000, .qos = 1}},
-    {"untuned/qos2", "x 110 bytes at QoS 2", {payload_reading_sets, 1, 1000, .qos = 2}},
+    {"untuned/qos1", "x 120 bytes at QoS 1", {payload_reading_sets, 1, 1000, .qos = 1}},
+    {"untuned/qos2", "x 120 bytes at QoS 2", {payload_reading_sets, 1, 1000, .qos = 2}},
     {"untuned/websocket",
-     "x 110 bytes over a websocket",
+     "x 120 bytes over a websocket",
      {payload_reading_sets, 1, 1000, .websocket = true}},
     {"untuned/state",
      "keys of 20 bytes in the state, 110-byte updates",
      {payload_members, 5000, 10, .key_start = MEMBER_KEY}},
-    {"untuned/update", "x 110 bytes in every update", {payload_reading_sets, 850, .rooms = 10}},
+    {"untuned/update", "x 120 bytes in every update", {payload_reading_sets, 850, .rooms = 10}},
     {"untuned/nesting", "levels of nesting", {payload_nested, 6, .rooms = 1000}},
     {"untuned/long", "bytes in each of 4 keys", {payload_long_keys, 100, .rooms = 1000}},
     {"untuned/escaped", "\\u escapes in each of 4 keys", {payload_escaped_keys, 10, .rooms = 1000}},
