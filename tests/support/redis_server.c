@@ -37,6 +37,10 @@ struct certificate certificate_make(const char *names)
 static const char *listening_lines(const struct redis_server *server)
 {
     struct certificate tls = server->options.tls;
+    if (server->options.is_cluster) {
+        return text("port %d\ncluster-enabled yes\ncluster-port %d\n", server->port,
+                    port_reserve());
+    }
     if (!tls.file) {
         return text("port %d\n", server->port);
     }

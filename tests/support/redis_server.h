@@ -6,6 +6,7 @@
 #ifndef SUPPORT_REDIS_SERVER_H
 #define SUPPORT_REDIS_SERVER_H
 
+#include <stdbool.h>
 #include <sys/types.h>
 
 #define REDIS_MASTER_NAME "main"
@@ -23,6 +24,7 @@ struct redis_options {
     struct certificate tls; /* the port then speaks TLS alone, and asks for no client certificate */
     const struct redis_server *replica_of;
     const struct redis_server *sentinel_of;
+    bool is_cluster;
     const char *lines; /* for the end of its config file */
 };
 
