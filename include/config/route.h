@@ -13,7 +13,8 @@ enum route_kind {
     ROUTE_STATE_TOPIC, /* only the plugin may publish here */
 };
 
-/* Borrows from the topic and the config. */
+/* Borrows from the topic and the config. A `#` that matched no level (`a/#` on `a`) has a capture
+ * with NULL data: it adds no level to the room's topic, and no key to the field. */
 struct route {
     const struct block *block;
     struct bytes topic;

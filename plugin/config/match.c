@@ -1,19 +1,16 @@
 #include "config/match.h"
 
-static size_t least(size_t a, size_t b)
-{
-    return a < b ? a : b;
-}
+#include <sys/param.h>
 
 /* Whether the shorter is how the longer starts, or ends. */
 static bool starts_agree(struct bytes a, struct bytes b)
 {
-    return memcmp(a.data, b.data, least(a.size, b.size)) == 0;
+    return memcmp(a.data, b.data, MIN(a.size, b.size)) == 0;
 }
 
 static bool ends_agree(struct bytes a, struct bytes b)
 {
-    size_t size = least(a.size, b.size);
+    size_t size = MIN(a.size, b.size);
     return memcmp(a.data + a.size - size, b.data + b.size - size, size) == 0;
 }
 
@@ -104,12 +101,12 @@ bool templates_overlap(const struct template *a, const struct template *b)
     if (always_has_fewer_levels(a, b) || always_has_fewer_levels(b, a)) {
         return false;
     }
-    for (size_t i = 0; i < least(a->rest, b->rest); i++) {
+    for (size_t i = 0; i < MIN(a->rest, b->rest); i++) {
         if (!levels_overlap(&a->levels[i], &b->levels[i])) {
             return false;
         }
     }
-    for (size_t i = 1; i <= least(fixed_at_end(a), fixed_at_end(b)); i++) {
+    for (size_t i = 1; i <= MIN(fixed_at_end(a), fixed_at_end(b)); i++) {
         if (!levels_overlap(&a->levels[a->count - i], &b->levels[b->count - i])) {
             return false;
         }

@@ -108,9 +108,10 @@ const struct option *option_named(struct bytes name)
 const struct option *option_nearest(struct bytes name)
 {
     const struct option *nearest = NULL;
-    size_t best = name.size / 3 + 2;
+    size_t best = name.size / 3 + 1;
     for (const struct option *option = options; option < options + OPTION_COUNT; option++) {
-        size_t distance = text_distance(name, bytes_of(option->name));
+        bool is_cut_short = name.size > 4 && strncasecmp(option->name, name.data, name.size) == 0;
+        size_t distance = is_cut_short ? 1 : text_distance(name, bytes_of(option->name));
         if (distance < best) {
             best = distance;
             nearest = option;

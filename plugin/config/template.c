@@ -1,13 +1,13 @@
 #include "config/template.h"
 
 #include "config/route.h"
+#include "state/change.h"
 
 #include <ctype.h>
 #include <stdlib.h>
 
 #define MAX_TOPIC_SIZE 65535
 #define MAX_TOPIC_LEVELS 200 /* as in the broker */
-#define MAX_POINTER_KEYS 64  /* as deep as a state may nest */
 
 struct parser {
     enum template_syntax syntax;
@@ -148,7 +148,7 @@ const char *template_parse(struct arena *arena, const char *written, enum templa
     if (size > MAX_TOPIC_SIZE) {
         return "longer than 65535 bytes";
     }
-    if (level_count > (syntax == SYNTAX_POINTER ? MAX_POINTER_KEYS : MAX_TOPIC_LEVELS)) {
+    if (level_count > (syntax == SYNTAX_POINTER ? MAX_NESTING : MAX_TOPIC_LEVELS)) {
         return syntax == SYNTAX_POINTER ? "more than 64 keys" : "more than 200 levels";
     }
     struct template *template = arena_alloc(arena, 1, sizeof *template);

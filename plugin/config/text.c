@@ -1,9 +1,12 @@
 #include "config/text.h"
 
+#include "state/json.h"
+
 #include <ctype.h>
 #include <stdarg.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <sys/param.h>
 
 #define LONGEST_SHOWN 72
 #define LONGEST_NAME 32
@@ -20,21 +23,12 @@ void text_add(struct text *text, const char *format, ...)
 /* The size of the character at the start, or 0 if it is a control character or not UTF-8. */
 static size_t printable_size(const char *at, size_t left)
 {
-    static const uint32_t least_of_size[] = {0, 0x20, 0xa0, 0x800, 0x10000};
-    uint32_t code = (unsigned char)at[0];
-    size_t size = code < 0x7f ? 1 : code < 0xc0 ? 0 : code < 0xe0 ? 2 : code < 0xf0 ? 3 : 4;
-    if (size == 0 || size > left) {
-        return 0;
+    unsigned lead = (unsigned char)*at;
+    if (lead < 0x80) {
+        return lead >= ' ' && lead != 0x7f;
     }
-    code &= 0xffU >> size;
-    for (size_t i = 1; i < size; i++) {
-        if ((at[i] & 0xc0) != 0x80) {
-            return 0;
-        }
-        code = code << 6 | (at[i] & 0x3f);
-    }
-    bool is_surrogate = code >= 0xd800 && code <= 0xdfff;
-    return code >= least_of_size[size] && code <= 0x10ffff && !is_surrogate ? size : 0;
+    size_t size = utf8_sequence_size(at, at + left);
+    return size && lead == 0xc2 && (unsigned char)at[1] < 0xa0 ? 0 : size;
 }
 
 void text_add_harmless(struct text *text, struct bytes written)
@@ -65,11 +59,6 @@ bool text_is_printable(struct bytes written)
     return true;
 }
 
-static size_t least(size_t a, size_t b)
-{
-    return a < b ? a : b;
-}
-
 static bool same_letter(char a, char b)
 {
     return tolower((unsigned char)a) == tolower((unsigned char)b);
@@ -86,12 +75,12 @@ size_t text_distance(struct bytes a, struct bytes b)
         for (size_t j = 0; j <= b.size; j++) {
             size_t best = i + j;
             if (i && j) {
-                best = least(least(edits[i - 1][j], edits[i][j - 1]) + 1,
-                             edits[i - 1][j - 1] + !same_letter(a.data[i - 1], b.data[j - 1]));
+                best = MIN(MIN(edits[i - 1][j], edits[i][j - 1]) + 1,
+                           edits[i - 1][j - 1] + !same_letter(a.data[i - 1], b.data[j - 1]));
             }
             if (i > 1 && j > 1 && same_letter(a.data[i - 1], b.data[j - 2]) &&
                 same_letter(a.data[i - 2], b.data[j - 1])) {
-                best = least(best, edits[i - 2][j - 2] + 1);
+                best = MIN(best, edits[i - 2][j - 2] + 1);
             }
             edits[i][j] = best;
         }
