@@ -66,6 +66,7 @@ struct option {
     const char *form;     /* what text is allowed */
     const char *off;      /* the keyword that asks for nothing */
     const char *built_in; /* the default, if it does not depend on other options */
+    const char *joiner;   /* in an unquoted value, a sign that several were put on one line */
     enum option_owner owner;
     enum option_need need;
     bool repeatable;

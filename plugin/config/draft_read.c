@@ -44,6 +44,8 @@ static const char *unquote(struct setting *setting)
         return "a # comment needs a line of its own (put the value in quotes if this is none)";
     } else if (starts_with_quote(text)) {
         return "quotes must be straight ones, around the whole value";
+    } else if (setting->option->joiner && strstr(text, setting->option->joiner)) {
+        return "looks like several values (put it in quotes if it is one)";
     } else if (*text == '=') {
         return "only a space stands between an option and its value, no =";
     }

@@ -113,7 +113,7 @@ static const char *parse_database(const char *text, struct redis_settings *redis
 static const char *parse_unix_path(char *path, struct redis_settings *redis)
 {
     const char *query = cut(path, '?');
-    if (*path != '/') {
+    if (*path != '/' || strstr(path, "://")) {
         return "the socket's path must be absolute, after unix:// and so with a third slash";
     }
     if (query && strncmp(query, "db=", 3) != 0) {

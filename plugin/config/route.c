@@ -128,7 +128,7 @@ const struct room_rule *route_rule_of_room(const struct config *config, const ch
     if (matches.state_owner) {
         return matches.state_owner->rule;
     }
-    struct route route;
+    struct route route = {0};
     bool is_own_room = !matches.passed && matches.taker && !matches.taker->state_topic &&
                        take(matches.taker, room_topic, &route);
     return is_own_room ? matches.taker->rule : NULL;

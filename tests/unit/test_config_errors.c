@@ -79,6 +79,8 @@ static void the_syntax_of_other_files(void **unused)
         {"room = a/b", "room \"= a/b\"", "no ="},
         {"room\ta b", "plugin_opt_room:", "not a tab"},
         {"room \"\"", "room", "empty"},
+        {"room a/#\npass_level set get", "pass_level \"set get\"", "several values"},
+        {"urgent /a, /b", "urgent \"/a, /b\"", "several values"},
         {"room K\xfc"
          "che",
          "room \"K\\xfcche\"", "not UTF-8"},
