@@ -1,0 +1,442 @@
+/*
+ * Paho runs here without its own threads, which notice a new connection only after 100 ms or more.
+ * A call to MQTTClient_receive reads one packet of any client, so one lock covers them all.
+ */
+#include "support/client.h"
+
+#include "support/text.h"
+#include "support/wait.h"
+
+#include <MQTTClient.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    WINDOW = 16 /* below Mosquitto's receive maximum, at which Paho would sleep */
+};
+
+struct client {
+    MQTTClient paho; /* NULL once disconnected */
+    bool mqtt5;
+    size_t sent, acknowledged;
+    int reason_code;
+    struct received **messages;
+    size_t count, capacity;
+    struct client *next;
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct client *all_clients;
+
+static void *checked(void *allocation)
+{
+    if (!allocation) {
+        abort();
+    }
+    return allocation;
+}
+
+static long long seq_of(const MQTTProperties *properties)
+{
+    for (int i = 0; i < properties->count; i++) {
+        const MQTTProperty *property = &properties->array[i];
+        if (property->identifier == MQTTPROPERTY_CODE_USER_PROPERTY &&
+            property->value.data.len == 3 && memcmp(property->value.data.data, "seq", 3) == 0) {
+            char digits[32];
+            snprintf(digits, sizeof digits, "%.*s", property->value.value.len,
+                     property->value.value.data);
+            return strtoll(digits, NULL, 10);
+        }
+    }
+    return 0;
+}
+
+static void record(struct client *client, const char *topic, const MQTTClient_message *message)
+{
+    size_t size = (size_t)message->payloadlen;
+    struct received *copy = checked(malloc(sizeof *copy));
+    *copy = (struct received){.topic = checked(strdup(topic)),
+                              .payload = checked(calloc(size + 1, 1)),
+                              .size = size,
+                              .qos = message->qos,
+                              .retain = message->retained,
+                              .seq = seq_of(&message->properties),
+                              .properties = message->properties.count,
+                              .at_ms = now_ms()};
+    memcpy(copy->payload, message->payload, size);
+    if (client->count == client->capacity) {
+        client->capacity = client->capacity * 2 + 16;
+        client->messages =
+            checked(reallocarray(client->messages, client->capacity, sizeof(struct received *)));
+    }
+    client->messages[client->count++] = copy;
+}
+
+static bool is_connected(const struct client *client)
+{
+    return client->paho && MQTTClient_isConnected(client->paho);
+}
+
+/* Only while connected: Paho forgets what was in flight when a clean session ends. */
+static bool count_acknowledgements(struct client *client)
+{
+    if (client->acknowledged == client->sent || !is_connected(client)) {
+        return false;
+    }
+    MQTTClient_deliveryToken *tokens = NULL;
+    MQTTClient_getPendingDeliveryTokens(client->paho, &tokens);
+    size_t pending = 0, before = client->acknowledged;
+    if (tokens) {
+        while (tokens[pending] != -1) {
+            pending++;
+        }
+        MQTTClient_free(tokens);
+    }
+    client->acknowledged = client->sent - pending;
+    return client->acknowledged > before;
+}
+
+static bool take_message(struct client *client)
+{
+    char *topic = NULL;
+    int topic_size;
+    MQTTClient_message *message = NULL;
+    if (is_connected(client)) {
+        MQTTClient_receive(client->paho, &topic, &topic_size, &message, 0);
+    }
+    if (!message) {
+        return false;
+    }
+    record(client, topic, message);
+    MQTTClient_freeMessage(&message);
+    MQTTClient_free(topic);
+    return true;
+}
+
+/* False if nothing came. */
+static bool receive_once(void)
+{
+    bool busy = false;
+    pthread_mutex_lock(&lock);
+    for (struct client *client = all_clients; client; client = client->next) {
+        busy |= count_acknowledgements(client);
+        busy |= take_message(client);
+        busy |= count_acknowledgements(client);
+    }
+    pthread_mutex_unlock(&lock);
+    return busy;
+}
+
+static void *keep_receiving(void *unused)
+{
+    for (;;) {
+        if (!receive_once()) {
+            sleep_ms(1);
+        }
+    }
+    return unused;
+}
+
+static void start_receiving(void)
+{
+    pthread_t thread;
+    require(pthread_create(&thread, NULL, keep_receiving, NULL) == 0, "cannot start a thread");
+}
+
+static void note_reason_code(void *context, int token, int packet_type, MQTTProperties *properties,
+                             enum MQTTReasonCodes code)
+{
+    (void)token, (void)packet_type, (void)properties;
+    ((struct client *)context)->reason_code = (int)code;
+}
+
+static int code_of(MQTTResponse response)
+{
+    int code = response.reasonCode;
+    MQTTResponse_free(response);
+    return code;
+}
+
+static bool open_session(struct client *client, const struct client_options *options)
+{
+    MQTTClient_connectOptions connect = MQTTClient_connectOptions_initializer;
+    MQTTClient_willOptions will = MQTTClient_willOptions_initializer;
+    will.topicName = options->will_topic;
+    will.message = options->will_payload;
+    will.retained = options->will_retain;
+    connect.will = options->will_topic ? &will : NULL;
+    connect.username = options->username;
+    connect.password = options->password;
+    connect.reliable = 0;
+    connect.maxInflightMessages = 2 * WINDOW;
+    connect.keepAliveInterval = 600;
+    if (!client->mqtt5) {
+        connect.MQTTVersion = MQTTVERSION_3_1_1;
+        connect.cleansession = !options->lasting;
+        return MQTTClient_connect(client->paho, &connect) == MQTTCLIENT_SUCCESS;
+    }
+    connect.MQTTVersion = MQTTVERSION_5;
+    connect.cleansession = 0;
+    connect.cleanstart = !options->lasting;
+    MQTTProperties properties = MQTTProperties_initializer;
+    MQTTProperties_add(&properties,
+                       &(MQTTProperty){.identifier = MQTTPROPERTY_CODE_SESSION_EXPIRY_INTERVAL,
+                                       .value.integer4 = options->lasting ? 3600 : 0});
+    MQTTClient_setPublished(client->paho, client, note_reason_code);
+    int code = code_of(MQTTClient_connect5(client->paho, &connect, &properties, NULL));
+    MQTTProperties_free(&properties);
+    return code == MQTTREASONCODE_SUCCESS;
+}
+
+/* Paho keeps its sockets to itself and leaves Nagle's algorithm on, which delays by 40 ms. */
+static void send_without_delay(void)
+{
+    for (int descriptor = 0; descriptor < FD_SETSIZE; descriptor++) {
+        setsockopt(descriptor, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    }
+}
+
+struct client *client_try_connect(struct client_options options)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    static int clients;
+    pthread_once(&once, start_receiving);
+    const char *id = options.id ? options.id : text("test-%d-%d", getpid(), ++clients);
+    const char *address = text("%s://127.0.0.1:%d", options.websocket ? "ws" : "tcp", options.port);
+    MQTTClient_createOptions create = MQTTClient_createOptions_initializer;
+    create.MQTTVersion = options.mqtt311 ? MQTTVERSION_3_1_1 : MQTTVERSION_5;
+    struct client *client = checked(calloc(1, sizeof *client));
+    client->mqtt5 = !options.mqtt311;
+
+    pthread_mutex_lock(&lock);
+    client->next = all_clients;
+    all_clients = client;
+    bool connected =
+        MQTTClient_createWithOptions(&client->paho, address, id, MQTTCLIENT_PERSISTENCE_NONE, NULL,
+                                     &create) == 0 &&
+        open_session(client, &options);
+    pthread_mutex_unlock(&lock);
+    send_without_delay();
+    return connected ? client : NULL;
+}
+
+struct client *client_connect_with(struct client_options options)
+{
+    struct client *client = client_try_connect(options);
+    require(client, "cannot connect to port %d", options.port);
+    return client;
+}
+
+bool client_is_connected(struct client *client)
+{
+    pthread_mutex_lock(&lock);
+    bool connected = is_connected(client);
+    pthread_mutex_unlock(&lock);
+    return connected;
+}
+
+static void disconnect(struct client *client, enum MQTTReasonCodes reason)
+{
+    pthread_mutex_lock(&lock);
+    if (is_connected(client)) {
+        MQTTClient_disconnect5(client->paho, 0, reason, NULL);
+    }
+    if (client->paho) {
+        MQTTClient_destroy(&client->paho);
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+void client_disconnect(struct client *client)
+{
+    disconnect(client, MQTTREASONCODE_NORMAL_DISCONNECTION);
+}
+
+void client_disconnect_with_will(struct client *client)
+{
+    disconnect(client, MQTTREASONCODE_DISCONNECT_WITH_WILL_MESSAGE);
+}
+
+void client_free_all(void)
+{
+    while (all_clients) {
+        struct client *client = all_clients;
+        client_disconnect(client);
+        pthread_mutex_lock(&lock);
+        all_clients = client->next;
+        pthread_mutex_unlock(&lock);
+        for (size_t i = 0; i < client->count; i++) {
+            free(client->messages[i]->topic);
+            free(client->messages[i]->payload);
+            free(client->messages[i]);
+        }
+        free(client->messages);
+        free(client);
+    }
+}
+
+bool client_try_subscribe(struct client *client, const char *filter, int qos)
+{
+    MQTTSubscribe_options options = MQTTSubscribe_options_initializer;
+    options.retainAsPublished = 1;
+    pthread_mutex_lock(&lock);
+    int code = client->mqtt5
+                   ? code_of(MQTTClient_subscribe5(client->paho, filter, qos, &options, NULL))
+                   : MQTTClient_subscribe(client->paho, filter, qos);
+    pthread_mutex_unlock(&lock);
+    return code >= 0 && code < CLIENT_FIRST_FAILURE_CODE;
+}
+
+void client_subscribe(struct client *client, const char *filter, int qos)
+{
+    require(client_try_subscribe(client, filter, qos), "cannot subscribe to %s", filter);
+}
+
+void client_sync(struct client *client)
+{
+    const char *filter = "never/subscribed";
+    pthread_mutex_lock(&lock);
+    int code = client->mqtt5 ? code_of(MQTTClient_unsubscribe5(client->paho, filter, NULL))
+                             : MQTTClient_unsubscribe(client->paho, filter);
+    while (take_message(client)) {
+    }
+    pthread_mutex_unlock(&lock);
+    require(code >= 0, "the broker does not answer");
+}
+
+size_t client_acknowledged(struct client *client)
+{
+    pthread_mutex_lock(&lock);
+    size_t acknowledged = client->acknowledged;
+    pthread_mutex_unlock(&lock);
+    return acknowledged;
+}
+
+static bool await_in_flight(struct client *client, size_t most)
+{
+    double deadline = now_ms() + PATIENCE_MS;
+    while (client->sent - client_acknowledged(client) > most) {
+        if (!client_is_connected(client)) {
+            return false;
+        }
+        require(now_ms() < deadline, "the broker does not acknowledge");
+        if (!receive_once()) {
+            sleep_ms(0.05);
+        }
+    }
+    return true;
+}
+
+bool client_flush(struct client *client)
+{
+    return await_in_flight(client, 0);
+}
+
+bool client_send_with(struct client *client, struct publication publication)
+{
+    if (!await_in_flight(client, WINDOW - 1)) {
+        return false;
+    }
+    MQTTClient_message message = MQTTClient_message_initializer;
+    message.payload = (void *)publication.payload;
+    message.payloadlen = (int)(publication.size ? publication.size : strlen(publication.payload));
+    message.qos = publication.qos;
+    message.retained = publication.retain;
+
+    pthread_mutex_lock(&lock);
+    if (publication.property) {
+        MQTTLenString name = {(int)strlen(publication.property), (char *)publication.property};
+        MQTTProperties_add(&message.properties,
+                           &(MQTTProperty){.identifier = MQTTPROPERTY_CODE_USER_PROPERTY,
+                                           .value = {.data = name, .value = name}});
+    }
+    client->reason_code = 0;
+    int code =
+        client->mqtt5
+            ? code_of(MQTTClient_publishMessage5(client->paho, publication.topic, &message, NULL))
+            : MQTTClient_publishMessage(client->paho, publication.topic, &message, NULL);
+    MQTTProperties_free(&message.properties);
+    client->sent += code == MQTTCLIENT_SUCCESS && publication.qos > 0;
+    pthread_mutex_unlock(&lock);
+    return code == MQTTCLIENT_SUCCESS;
+}
+
+int client_publish_with(struct client *client, struct publication publication)
+{
+    return client_flush(client) && client_send_with(client, publication) && client_flush(client)
+               ? client->reason_code
+               : CLIENT_LOST;
+}
+
+void client_update(struct client *client, const char *topic, const char *payload)
+{
+    int code = client_publish(client, topic, payload, .qos = 1);
+    require(code >= 0 && code < CLIENT_FIRST_FAILURE_CODE, "publishing %.200s to %.200s gave %d",
+            payload, topic, code);
+}
+
+static bool is_on(const struct received *message, const char *topic)
+{
+    return !topic || strcmp(message->topic, topic) == 0;
+}
+
+size_t client_count(struct client *client, const char *topic)
+{
+    size_t count = 0;
+    pthread_mutex_lock(&lock);
+    for (size_t i = 0; i < client->count; i++) {
+        count += is_on(client->messages[i], topic);
+    }
+    pthread_mutex_unlock(&lock);
+    return count;
+}
+
+const struct received *client_newest(struct client *client, const char *topic)
+{
+    const struct received *found = NULL;
+    pthread_mutex_lock(&lock);
+    for (size_t i = client->count; i > 0 && !found; i--) {
+        found = is_on(client->messages[i - 1], topic) ? client->messages[i - 1] : NULL;
+    }
+    pthread_mutex_unlock(&lock);
+    return found;
+}
+
+static const struct received *message_at(struct client *client, const char *topic, size_t index)
+{
+    const struct received *found = NULL;
+    pthread_mutex_lock(&lock);
+    if (!topic) {
+        found = index < client->count ? client->messages[index] : NULL;
+    }
+    for (size_t i = 0; topic && i < client->count && !found; i++) {
+        found = is_on(client->messages[i], topic) && index-- == 0 ? client->messages[i] : NULL;
+    }
+    pthread_mutex_unlock(&lock);
+    return found;
+}
+
+const struct received *client_await(struct client *client, const char *topic, size_t index)
+{
+    const struct received *message;
+    require(holds_within(PATIENCE_MS, (message = message_at(client, topic, index))),
+            "message %zu on %s never came", index, topic ? topic : "any topic");
+    return message;
+}
+
+const struct received *client_await_payload(struct client *client, const char *topic,
+                                            const char *payload)
+{
+    const struct received *newest;
+    require(holds_within(PATIENCE_MS, (newest = client_newest(client, topic)) &&
+                                          newest->size == strlen(payload) &&
+                                          strcmp(newest->payload, payload) == 0),
+            "on %s\n  expected %.500s\n  received %.500s", topic ? topic : "any topic", payload,
+            newest ? newest->payload : "nothing");
+    return newest;
+}

@@ -1,0 +1,56 @@
+#include "support/port.h"
+
+#include "support/require.h"
+
+#include <netinet/in.h>
+#include <stdio.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+/* Below the range that Linux gives to outgoing connections, which could take a port meanwhile. */
+enum {
+    FIRST_PORT = 20000,
+    PORTS = 12000
+};
+
+static bool succeeds_on(int port, int (*call)(int, __CONST_SOCKADDR_ARG, socklen_t))
+{
+    struct sockaddr_in address = {.sin_family = AF_INET,
+                                  .sin_port = htons((uint16_t)port),
+                                  .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    int probe = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    bool succeeded = call(probe, (struct sockaddr *)&address, sizeof address) == 0;
+    close(probe);
+    return succeeded;
+}
+
+/* The claim is an abstract socket name, which the kernel releases when the program ends. */
+static bool claim(int port)
+{
+    struct sockaddr_un name = {.sun_family = AF_UNIX};
+    snprintf(name.sun_path + 1, sizeof name.sun_path - 1, "roomstate-test-port-%d", port);
+    int holder = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (bind(holder, (struct sockaddr *)&name, sizeof name) == 0 && succeeds_on(port, bind)) {
+        return true;
+    }
+    close(holder);
+    return false;
+}
+
+int port_reserve(void)
+{
+    static unsigned tried;
+    while (tried < PORTS) {
+        int port = FIRST_PORT + (int)(((unsigned)getpid() * 97 + tried++) % PORTS);
+        if (claim(port)) {
+            return port;
+        }
+    }
+    give_up("no free port");
+}
+
+bool port_is_listening(int port)
+{
+    return succeeds_on(port, connect);
+}
