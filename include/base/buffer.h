@@ -76,6 +76,13 @@ static inline char *varint_write(char *to, uint64_t number)
     return to;
 }
 
+/* A varint size, then the bytes. */
+static inline char *varint_write_sized(char *to, struct bytes bytes)
+{
+    to = varint_write(to, bytes.size);
+    return bytes.size ? (char *)memcpy(to, bytes.data, bytes.size) + bytes.size : to;
+}
+
 static inline void buffer_put_varint(struct buffer *buffer, uint64_t number)
 {
     if (buffer_reserve(buffer, VARINT_MAX)) {
@@ -83,11 +90,12 @@ static inline void buffer_put_varint(struct buffer *buffer, uint64_t number)
     }
 }
 
-/* A varint size, then the bytes. */
 static inline void buffer_put_sized(struct buffer *buffer, struct bytes bytes)
 {
-    buffer_put_varint(buffer, bytes.size);
-    buffer_put(buffer, bytes);
+    if (buffer_reserve(buffer, VARINT_MAX + bytes.size)) {
+        char *end = varint_write_sized(buffer->data + buffer->size, bytes);
+        buffer->size = (size_t)(end - buffer->data);
+    }
 }
 
 /* Reading past the end sets `failed` and gives zeroes and empty runs. */

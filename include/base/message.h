@@ -5,7 +5,7 @@
 
 struct message {
     struct message *next;
-    int kind;            /* the two ends agree on the meaning of these three */
+    int kind; /* the two ends agree on the meaning of these three */
     int tag;
     uint64_t number;
     struct buffer body;

@@ -1,0 +1,23 @@
+/* The system's clocks, for the edges. The core is given the time instead. Any thread. */
+#pragma once
+
+#include "base/nanos.h"
+
+#include <time.h>
+
+static inline nanos clock_read(clockid_t clock)
+{
+    struct timespec time;
+    clock_gettime(clock, &time);
+    return time.tv_sec * SECOND + time.tv_nsec;
+}
+
+static inline nanos clock_now(void)
+{
+    return clock_read(CLOCK_MONOTONIC);
+}
+
+static inline struct timespec timespec_of(nanos time)
+{
+    return (struct timespec){.tv_sec = time / SECOND, .tv_nsec = time % SECOND};
+}

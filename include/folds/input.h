@@ -1,0 +1,55 @@
+/* What a fold works from, and the pieces that folds share. The broker's thread. */
+#pragma once
+
+#include "base/problem.h"
+#include "config/config.h"
+#include "folds/fold.h"
+#include "state/parts.h"
+
+/* A place in a state: keys, each written with buffer_put_sized. None for the whole state. */
+struct field {
+    struct bytes keys;
+    size_t depth;
+};
+
+/* Everything is borrowed for the one call. */
+struct fold_input {
+    const struct block *block;
+    struct bytes payload;
+    bool retained;
+    const struct tree *tree;
+    struct field field;
+    stamp now;
+    uint64_t writer;
+    bool has_peers;   /* other brokers write here too */
+    size_t headcount; /* for a fold that follows clients: ours, this update included */
+    size_t max_state;
+
+    struct buffer *change; /* has its header; the fold appends the top entry */
+    struct buffer *scratch;
+    struct problem *cause;
+    size_t needs_space; /* the fold may ask for this much of max_state beyond its budget */
+    bool replaces_part; /* the fold adds a part but drops another */
+};
+
+/* The field's node, or NULL. `floor`, if given, gets the stamp that parts there count from. */
+const struct node *field_find(const struct tree *tree, struct field field, stamp *floor);
+
+/* Writes the entries above the field, and returns the field's own key. A write `creates` the
+ * objects above it; a deletion does not. */
+struct bytes field_open(const struct fold_input *input, bool creates);
+void field_close(const struct fold_input *input);
+
+/* Writes the whole change for one part of the block's kind. `node` is the field's, or NULL.
+ * `cleared` drops older parts; whatever is there and is not of this kind goes in any case. */
+void field_put_part(const struct fold_input *input, const struct node *node, stamp created,
+                    struct bytes value, stamp cleared);
+
+/* For merge and last: an empty update, a JSON patch with the options of state/json.h, and bytes
+ * as the whole state. */
+bool fold_deletion(struct fold_input *input);
+bool fold_patch(struct fold_input *input, unsigned options);
+void fold_bytes(const struct fold_input *input, bool over_an_object);
+
+/* Appends the payload as one compact JSON value, in quotes if it is other text. */
+bool fold_put_value(const struct fold_input *input, struct buffer *out);

@@ -1,0 +1,116 @@
+/* A change: stamped writes to a state, as bytes. An update, a journal record, an offer to the
+ * cluster and a whole stored state are all changes, and state/join.h applies them all.
+ *
+ *   change = u64 stamp, varint update, entry        the stamp is the newest in the change
+ *   update = 0, or 1 + retained + 2 * age           the newest update from a client in it
+ *   entry  = tag, sized key, [varint ages], [sized value], [entries, 0]
+ *
+ * An age counts back from the change's stamp. An entry has up to three stamps:
+ *
+ *   cleared    whatever is older than this, here and below, is gone
+ *   value_at   the value was written; it holds while newer than object_at
+ *   object_at  a member below was written, which makes this an object
+ *
+ * Joining keeps the greater of each, so order and repetition do not matter. The top entry has an
+ * empty key and its value is any bytes; other values are compact JSON. Entries whose key starts
+ * with 0xFF, which no UTF-8 does, are parts (state/parts.h). Any thread.
+ */
+#pragma once
+
+#include "base/buffer.h"
+
+/* Nanoseconds of the rooms' clock. 0 means never. */
+typedef int64_t stamp;
+
+#define STAMP_LIMIT ((stamp)1 << 62)
+
+/* Of a payload, and again of a field. */
+#define MAX_NESTING 64
+/* Entries, the top one and a part included. */
+#define MAX_CHANGE_DEPTH (2 * MAX_NESTING + 2)
+
+enum entry_tag {
+    ENTRY_END = 0,
+    ENTRY_CLEARED = 1,
+    ENTRY_VALUE = 2,
+    ENTRY_OBJECT = 4,
+    ENTRY_CHILDREN = 8,
+    ENTRY_AGES = 16, /* without it, every age is 0 */
+    ENTRY_PRESENT = 32,
+};
+
+struct change_header {
+    stamp newest;
+    stamp updated;
+    bool retained;
+};
+
+struct entry {
+    struct bytes key;
+    struct bytes value;
+    stamp cleared;
+    stamp value_at;
+    stamp object_at;
+    bool has_children;
+};
+
+/* Reads entries in order. Safe on any bytes; change_is_valid says whether they make sense. */
+struct change_reader {
+    struct reader in;
+    struct change_header header;
+};
+
+void change_put_header(struct buffer *out, struct change_header header);
+void change_put_entry(struct buffer *out, stamp newest, const struct entry *entry);
+
+static inline void change_put_end(struct buffer *out)
+{
+    buffer_put_byte(out, ENTRY_END);
+}
+
+static inline struct change_reader change_open(struct bytes change)
+{
+    struct change_reader reader = {.in = reader_of(change)};
+    uint64_t newest = read_u64(&reader.in);
+    uint64_t update = read_varint(&reader.in);
+    reader.header.newest = (stamp)newest;
+    if (update) {
+        reader.header.updated = (stamp)(newest - ((update - 1) >> 1));
+        reader.header.retained = (update - 1) & 1;
+    }
+    return reader;
+}
+
+static inline stamp change_read_stamp(struct change_reader *reader, unsigned tag, unsigned which)
+{
+    if (!(tag & which)) {
+        return 0;
+    }
+    uint64_t age = tag & ENTRY_AGES ? read_varint(&reader->in) : 0;
+    return (stamp)((uint64_t)reader->header.newest - age);
+}
+
+/* False at the end of a run of children. */
+static inline bool change_read_entry(struct change_reader *reader, struct entry *entry)
+{
+    unsigned tag = read_byte(&reader->in);
+    if (tag == ENTRY_END) {
+        return false;
+    }
+    entry->key = read_sized(&reader->in);
+    entry->cleared = change_read_stamp(reader, tag, ENTRY_CLEARED);
+    entry->value_at = change_read_stamp(reader, tag, ENTRY_VALUE);
+    entry->object_at = change_read_stamp(reader, tag, ENTRY_OBJECT);
+    entry->value = tag & ENTRY_VALUE ? read_sized(&reader->in) : (struct bytes){"", 0};
+    entry->has_children = tag & ENTRY_CHILDREN;
+    return true;
+}
+
+/* Moves past the children of the entry just read. */
+void change_skip_children(struct change_reader *reader, const struct entry *entry);
+
+/* Whether bytes from outside this process are a well-formed change that renders as JSON. */
+bool change_is_valid(struct bytes change);
+
+/* Appends the change with only the last of each repeated key. Sets `out->failed` without memory. */
+void change_drop_repeats(struct bytes change, struct buffer *out);

@@ -1,0 +1,122 @@
+/* A state, open for changes: one node per member, with the stamps of state/change.h. Children
+ * are in a red-black tree, so they render in key order and no choice of keys slows them down.
+ *
+ * A tree owns its nodes. Only state/ changes them. The broker's thread.
+ */
+#pragma once
+
+#include "state/change.h"
+
+#include <bsd/sys/tree.h>
+
+RB_HEAD(children, node);
+
+/* The key follows the node, and after it room for a small value. */
+struct node {
+    RB_ENTRY(node) link;
+    uint64_t prefix; /* the key's first eight bytes, which settle most comparisons */
+    uint32_t key_size;
+    uint32_t label_size; /* of `"key":` and a comma; 0 for a part and for the top */
+    stamp cleared;
+    stamp value_at;
+    stamp object_at;
+    struct children children;
+    char *value;
+    uint32_t value_size;
+    uint32_t value_capacity;
+    size_t members_size; /* the sum of node_member_size over the children */
+    uint32_t parts_size;
+    uint32_t part_count : 30;
+    bool value_is_apart : 1; /* allocated on its own */
+    bool is_planned : 1;     /* a prepared join points here */
+};
+
+struct tree {
+    struct change_header header;
+    struct node top;
+};
+
+/* NULL when out of memory. */
+struct tree *tree_new(void);
+
+/* Takes NULL. */
+void tree_free(struct tree *tree);
+
+static inline struct bytes node_key(const struct node *node)
+{
+    return (struct bytes){(const char *)(node + 1), node->key_size};
+}
+
+static inline struct bytes node_value(const struct node *node)
+{
+    return (struct bytes){node->value, node->value_size};
+}
+
+static inline bool node_is_object(const struct node *node)
+{
+    return node->object_at && !node->part_count;
+}
+
+/* Children in key order: members, then parts, oldest first. NULL at either end. */
+struct node *node_first(const struct node *parent);
+struct node *node_last(const struct node *parent);
+struct node *node_next(const struct node *child);
+struct node *node_previous(const struct node *child);
+struct node *node_find(const struct node *parent, struct bytes key);
+struct node *node_find_from(const struct node *parent, struct bytes key);
+
+size_t node_size_of_parts(const struct node *node);
+
+/* The size as JSON, with what parts make counted at its budget. 0 if nothing shows. */
+static inline size_t node_size(const struct node *node)
+{
+    if (node->part_count) {
+        return node_size_of_parts(node);
+    }
+    return !node->object_at ? node->value_size : node->members_size ? node->members_size + 1 : 2;
+}
+
+static inline size_t node_member_size(const struct node *node)
+{
+    size_t size = node_size(node);
+    return size ? size + node->label_size : 0;
+}
+
+/* Forgets deletions older than `horizon`. */
+void tree_purge(struct tree *tree, stamp horizon);
+
+/* The rest is for join.c. A node changes only between node_uncount and node_count. */
+
+/* Finds the child, or adds a blank one with room for a value of this size and sets `*added`.
+ * NULL when out of memory. */
+struct node *node_obtain(struct node *parent, struct bytes key, size_t value_size, bool *added);
+void node_remove(struct node *parent, struct node *child);
+void node_drop_value(struct node *node);
+
+/* Drops what lies below `node` and is older than `floor`, and parts older than its object_at. */
+void node_prune_children(struct node *node, stamp floor);
+
+static inline bool node_is_blank(const struct node *node)
+{
+    return !node->value_at && !node->object_at && RB_EMPTY(&node->children);
+}
+
+static inline void node_uncount(struct node *parent, const struct node *child)
+{
+    if (child->label_size) {
+        parent->members_size -= node_member_size(child);
+    } else if (child->value_at) {
+        parent->part_count--;
+        parent->parts_size -= child->value_size;
+    }
+}
+
+static inline void node_count(struct node *parent, const struct node *child)
+{
+    if (child->label_size) {
+        parent->members_size += node_member_size(child);
+    } else if (child->value_at) {
+        parent->part_count++;
+        parent->parts_size += child->value_size;
+    }
+}

@@ -1,0 +1,131 @@
+#include "folds/input.h"
+
+#include "state/json.h"
+
+const struct node *field_find(const struct tree *tree, struct field field, stamp *floor)
+{
+    struct reader keys = reader_of(field.keys);
+    const struct node *node = &tree->top;
+    stamp cleared = node->cleared;
+    for (size_t i = 0; node && i < field.depth; i++) {
+        node = node_find(node, read_sized(&keys));
+        cleared = node ? later(cleared, node->cleared) : cleared;
+    }
+    if (floor) {
+        *floor = cleared;
+    }
+    return node;
+}
+
+struct bytes field_open(const struct fold_input *input, bool creates)
+{
+    struct reader keys = reader_of(input->field.keys);
+    struct entry entry = {
+        .key = bytes_of(""), .object_at = creates ? input->now : 0, .has_children = true};
+    for (size_t i = 0; i < input->field.depth; i++) {
+        change_put_entry(input->change, input->now, &entry);
+        entry.key = read_sized(&keys);
+    }
+    return entry.key;
+}
+
+void field_close(const struct fold_input *input)
+{
+    for (size_t i = 0; i < input->field.depth; i++) {
+        change_put_end(input->change);
+    }
+}
+
+void field_put_part(const struct fold_input *input, const struct node *node, stamp created,
+                    struct bytes value, stamp cleared)
+{
+    const struct part_kind *kind = input->block->fold->collects;
+    if (node && node->part_count && node_kind(node) != kind) {
+        cleared = input->now;
+    } else if (node && node_is_object(node)) {
+        /* Every broker that meets this object picks the same stamp, and spares the others' parts.
+         */
+        cleared = node->object_at + 1;
+    }
+    char key[PART_KEY_SIZE];
+    struct entry member = {
+        .key = field_open(input, true), .cleared = cleared, .has_children = true};
+    struct entry part = {.key = part_key((struct part_id){created, input->writer, kind}, key),
+                         .value = value,
+                         .value_at = input->now};
+    change_put_entry(input->change, input->now, &member);
+    change_put_entry(input->change, input->now, &part);
+    change_put_end(input->change);
+    field_close(input);
+}
+
+void fold_bytes(const struct fold_input *input, bool over_an_object)
+{
+    struct entry top = {.value = input->payload,
+                        .value_at = input->now,
+                        .cleared = over_an_object ? input->now : 0};
+    change_put_entry(input->change, input->now, &top);
+}
+
+bool fold_deletion(struct fold_input *input)
+{
+    if (input->field.depth) {
+        struct entry entry = {.key = field_open(input, false), .cleared = input->now};
+        change_put_entry(input->change, input->now, &entry);
+        field_close(input);
+        return true;
+    }
+    if (!input->retained && node_is_object(&input->tree->top)) {
+        return problem_set(input->cause,
+                           "an empty update deletes an object state only if it is retained");
+    }
+    fold_bytes(input, input->retained);
+    return true;
+}
+
+static bool refuse_json(const struct fold_input *input, const struct json_error *error)
+{
+    return problem_set(input->cause, "invalid JSON at byte %td: %s",
+                       error->at - input->payload.data, error->what);
+}
+
+/* After the text failed to scan as JSON. */
+static bool put_as_string(const struct fold_input *input, struct bytes text,
+                          const struct json_error *error, struct buffer *out)
+{
+    if (error->is_limit || (text.size && text.data[0] == '{')) {
+        return refuse_json(input, error);
+    }
+    if (!utf8_is_valid(text)) {
+        return problem_set(input->cause, "the payload is neither JSON nor UTF-8 text");
+    }
+    json_put_string(out, text);
+    return true;
+}
+
+bool fold_patch(struct fold_input *input, unsigned options)
+{
+    struct bytes text = json_trim(input->payload);
+    struct bytes key = field_open(input, true);
+    struct json_error error;
+    options |= input->block->keep_nulls ? JSON_KEEP_NULLS : 0;
+    if (!json_put_patch(input->change, key, text, options, &error)) {
+        if (!put_as_string(input, text, &error, input->scratch)) {
+            return false;
+        }
+        struct entry entry = {.key = key,
+                              .value = buffer_bytes(input->scratch),
+                              .cleared = input->now,
+                              .value_at = input->now};
+        change_put_entry(input->change, input->now, &entry);
+    }
+    field_close(input);
+    return true;
+}
+
+bool fold_put_value(const struct fold_input *input, struct buffer *out)
+{
+    struct bytes text = json_trim(input->payload);
+    struct json_error error;
+    return json_put_compact(out, text, &error) || put_as_string(input, text, &error, out);
+}

@@ -1,0 +1,120 @@
+/* recent. Each item is a part, after the items of an array that was last set. A new item clears
+ * those that it pushes out; rendering trims again, for what several brokers added at once.
+ *
+ *   part = varint keep, compact JSON
+ */
+#include "folds/input.h"
+
+#include "state/json.h"
+#include "state/render.h"
+
+static struct bytes item_of(struct bytes value, uint64_t *keep)
+{
+    struct reader in = reader_of(value);
+    *keep = read_varint(&in);
+    return read_rest(&in);
+}
+
+static bool is_valid(struct bytes value)
+{
+    uint64_t keep;
+    return json_is_compact_value(item_of(value, &keep));
+}
+
+static void render(struct render *render, const struct node *node, stamp floor);
+
+static const struct part_kind LIST = {.id = 2, .budget = 2, .is_valid = is_valid, .render = render};
+
+struct items {
+    const struct node *node;
+    struct reader set;
+    const struct node *part;
+    uint64_t keep; /* as of the last part read */
+};
+
+static struct items items_of(const struct node *node)
+{
+    struct reader set = reader_of(node_value(node));
+    if (read_byte(&set) != '[') {
+        set.left = 0;
+    }
+    return (struct items){.node = node, .set = set};
+}
+
+/* Empty at the end. */
+static struct bytes next_item(struct items *items)
+{
+    struct bytes item = items->set.left ? json_next_item(&items->set) : bytes_of("");
+    if (item.size == 0) {
+        items->part = node_next_part(items->node, &LIST, items->part);
+        item = items->part ? item_of(node_value(items->part), &items->keep) : item;
+    }
+    return item;
+}
+
+static void render(struct render *render, const struct node *node, stamp floor)
+{
+    (void)floor;
+    struct items items = items_of(node);
+    uint64_t left = 0;
+    while (next_item(&items).size) {
+        left++;
+    }
+    uint64_t keep = items.keep;
+
+    char separator = '[';
+    for (items = items_of(node); left > 0; left--) {
+        struct bytes item = next_item(&items);
+        if (left > keep) {
+            continue;
+        }
+        if (render->excess) {
+            size_t saved = item.size + (left > 1);
+            render->excess -= saved < render->excess ? saved : render->excess;
+            continue;
+        }
+        buffer_put_byte(render->out, (unsigned char)separator);
+        buffer_put(render->out, item);
+        separator = ',';
+    }
+    buffer_put(render->out, bytes_of(separator == '[' ? "[]" : "]"));
+}
+
+/* The stamp that clears as many of the oldest parts as must go to take one more. */
+static stamp stamp_to_trim(const struct fold_input *input, const struct node *node, size_t size)
+{
+    size_t count = node->part_count + 1U;
+    size += node->parts_size;
+    stamp cleared = 0;
+    const struct node *part = NULL;
+    /* A part is larger than its item and comma by at most the two further bytes of `keep`. */
+    while ((count > input->block->keep || size > input->max_state + 2 * count) &&
+           (part = node_next_part(node, &LIST, part))) {
+        count--;
+        size -= part->value_size;
+        cleared = part->value_at + 1;
+    }
+    return cleared;
+}
+
+static bool write_change(struct fold_input *input)
+{
+    if (input->payload.size == 0) {
+        return problem_set(input->cause, "an empty payload is no item for a list");
+    }
+    buffer_put_varint(input->scratch, input->block->keep);
+    size_t start = input->scratch->size;
+    if (!fold_put_value(input, input->scratch)) {
+        return false;
+    }
+    struct bytes value = buffer_bytes(input->scratch);
+    const struct node *node = field_find(input->tree, input->field, NULL);
+    stamp cleared = node ? stamp_to_trim(input, node, value.size) : 0;
+    input->needs_space = value.size - start;
+    input->replaces_part = cleared != 0;
+    field_put_part(input, node, input->now, value, cleared);
+    return true;
+}
+
+const struct fold fold_recent = {
+    .name = "recent", .write_change = write_change, .collects = &LIST, .uses_keep = true};

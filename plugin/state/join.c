@@ -1,0 +1,261 @@
+#include "state/join.h"
+
+#include "base/memory.h"
+#include "state/parts.h"
+
+/* One per entry of the change, in the same order. */
+struct step {
+    struct entry entry;
+    struct node *node;
+    char *new_value; /* if the node's own room will not do */
+    size_t extent;   /* this step and those below it */
+};
+
+static struct step *first_step(const struct join *join)
+{
+    return (void *)join->steps.data;
+}
+
+#define FOR_EACH_CHILD_STEP(child, step)                                                           \
+    for (struct step * (child) = (step) + 1; (child) < (step) + (step)->extent;                    \
+         (child) += (child)->extent)
+
+static size_t capacity_for(size_t value_size)
+{
+    return value_size + value_size / 8;
+}
+
+static bool reserve_value(struct join *join, struct step *step)
+{
+    const struct node *node = step->node;
+    size_t size = step->entry.value.size;
+    if (size > node->value_capacity) {
+        join->grew_values = true;
+    } else if (!node->value_is_apart || size + 64 > node->value_capacity / 2) {
+        return true;
+    }
+    step->new_value = memory_alloc(capacity_for(size));
+    return step->new_value;
+}
+
+static enum join_result prepare_entry(struct join *join, struct change_reader *reader,
+                                      const struct entry *entry, struct node *node);
+
+static enum join_result prepare_children(struct join *join, struct change_reader *reader,
+                                         struct node *parent)
+{
+    struct entry entry;
+    while (change_read_entry(reader, &entry)) {
+        if (!buffer_reserve(&join->steps, sizeof(struct step))) {
+            return JOIN_NO_MEMORY;
+        }
+        struct node *node = node_obtain(parent, entry.key, entry.value.size, &join->added_nodes);
+        if (!node || node->is_planned) {
+            return node ? JOIN_REPEATED_KEY : JOIN_NO_MEMORY;
+        }
+        enum join_result result = prepare_entry(join, reader, &entry, node);
+        if (result != JOIN_READY) {
+            return result;
+        }
+    }
+    return JOIN_READY;
+}
+
+/* Room for the step has been reserved. */
+static inline enum join_result prepare_entry(struct join *join, struct change_reader *reader,
+                                             const struct entry *entry, struct node *node)
+{
+    size_t offset = join->steps.size;
+    struct step *step = (void *)(join->steps.data + offset);
+    join->steps.size += sizeof *step;
+    *step = (struct step){.entry = *entry, .node = node, .extent = 1};
+    node->is_planned = true;
+    if (entry->value_at && !reserve_value(join, step)) {
+        return JOIN_NO_MEMORY;
+    }
+    if (!entry->has_children) {
+        return JOIN_READY;
+    }
+    enum join_result result = prepare_children(join, reader, node);
+    step = (void *)(join->steps.data + offset);
+    step->extent = (join->steps.size - offset) / sizeof *step;
+    return result;
+}
+
+enum join_result join_prepare(struct join *join, struct tree *tree, struct bytes change)
+{
+    struct change_reader reader = change_open(change);
+    *join = (struct join){.steps = join->steps, .tree = tree, .header = reader.header};
+    buffer_rewind(&join->steps, 0);
+    if (!buffer_reserve(&join->steps, sizeof(struct step))) {
+        return JOIN_NO_MEMORY;
+    }
+    struct entry top = {0};
+    change_read_entry(&reader, &top);
+    enum join_result result = prepare_entry(join, &reader, &top, &tree->top);
+    if (result != JOIN_READY) {
+        join_abort(join);
+    }
+    return result;
+}
+
+static void abort_step(struct step *step)
+{
+    memory_free(step->new_value);
+    step->node->is_planned = false;
+    FOR_EACH_CHILD_STEP (child, step) {
+        abort_step(child);
+        if (node_is_blank(child->node) && !child->node->cleared) {
+            node_remove(step->node, child->node);
+        }
+    }
+}
+
+void join_abort(struct join *join)
+{
+    abort_step(first_step(join));
+}
+
+static size_t size_after(struct step *step, bool wiped)
+{
+    const struct entry *entry = &step->entry;
+    const struct node *node = step->node;
+    if (step->extent > 1 && key_is_part(step[1].entry.key)) {
+        return part_id_of(step[1].entry.key).kind->budget;
+    }
+    wiped |= entry->cleared != 0;
+    if (!entry->object_at && (wiped || !node_is_object(node))) {
+        return entry->value_at ? entry->value.size : wiped ? 0 : node_size(node);
+    }
+    size_t members = wiped ? 0 : node->members_size;
+    FOR_EACH_CHILD_STEP (child, step) {
+        size_t size = size_after(child, wiped);
+        members += size ? size + child->node->label_size : 0;
+        members -= wiped ? 0 : node_member_size(child->node);
+    }
+    return members ? members + 1 : 2;
+}
+
+size_t join_size_after(const struct join *join)
+{
+    return size_after(first_step(join), false);
+}
+
+struct commit {
+    bool remember_deletions;
+    bool gained;
+};
+
+/* Equal stamps from two brokers are settled by the bytes, the same way on both. */
+static inline bool value_wins(const struct entry *entry, const struct node *node)
+{
+    return entry->value_at > node->value_at ||
+           (entry->value_at == node->value_at && bytes_compare(entry->value, node_value(node)) > 0);
+}
+
+static inline void take_value(struct step *step)
+{
+    struct node *node = step->node;
+    if (step->new_value) {
+        node_drop_value(node);
+        node->value = step->new_value;
+        node->value_capacity = (uint32_t)capacity_for(step->entry.value.size);
+        node->value_is_apart = true;
+        step->new_value = NULL;
+    }
+    memcpy(node->value, step->entry.value.data, step->entry.value.size);
+    node->value_size = (uint32_t)step->entry.value.size;
+    node->value_at = step->entry.value_at;
+}
+
+static void commit_children(struct commit *commit, struct step *step, stamp floor);
+
+/* `floor` is the newest `cleared` above the node, and at least 1. */
+static inline void commit_step(struct commit *commit, struct step *step, stamp floor)
+{
+    const struct entry *entry = &step->entry;
+    struct node *node = step->node;
+    node->is_planned = false;
+
+    bool needs_pruning = entry->cleared > floor && entry->cleared > node->cleared;
+    if (needs_pruning) {
+        node->cleared = entry->cleared;
+        commit->gained = true;
+    }
+    floor = node->cleared > floor ? node->cleared : floor;
+    if (entry->object_at >= floor && entry->object_at > node->object_at) {
+        node->object_at = entry->object_at;
+        needs_pruning |= node->part_count > 0;
+        commit->gained = true;
+    } else if (node->object_at < floor) {
+        node->object_at = 0;
+    }
+    if (entry->value_at >= floor && entry->value_at > node->object_at && value_wins(entry, node)) {
+        take_value(step);
+        commit->gained = true;
+    } else if (node->value_at < floor || node->value_at <= node->object_at) {
+        node_drop_value(node);
+    }
+    if (step->new_value) {
+        memory_free(step->new_value);
+    }
+    if (!RB_EMPTY(&node->children)) {
+        if (needs_pruning) {
+            node_prune_children(node, floor);
+        }
+        commit_children(commit, step, floor);
+    }
+}
+
+static void commit_children(struct commit *commit, struct step *step, stamp floor)
+{
+    struct node *parent = step->node;
+    stamp parts_floor = parent->object_at < floor ? floor : parent->object_at + 1;
+    FOR_EACH_CHILD_STEP (child, step) {
+        struct node *node = child->node;
+        node_uncount(parent, node);
+        commit_step(commit, child, node->label_size ? floor : parts_floor);
+        node_count(parent, node);
+        if (node_is_blank(node) && !(node->cleared && commit->remember_deletions)) {
+            node_remove(parent, node);
+        }
+    }
+}
+
+bool join_commit(struct join *join, bool remember_deletions)
+{
+    struct change_header *header = &join->tree->header;
+    if (join->header.newest > header->newest) {
+        header->newest = join->header.newest;
+    }
+    if (join->header.updated > header->updated ||
+        (join->header.updated == header->updated && join->header.retained)) {
+        header->updated = join->header.updated;
+        header->retained = join->header.retained;
+    }
+    struct commit commit = {.remember_deletions = remember_deletions};
+    commit_step(&commit, first_step(join), 1);
+    return commit.gained;
+}
+
+bool join_apply(struct join *join, struct tree *tree, struct bytes change, bool remember_deletions,
+                bool *gained)
+{
+    struct buffer distinct = {0};
+    enum join_result result = join_prepare(join, tree, change);
+    if (result == JOIN_REPEATED_KEY) {
+        change_drop_repeats(change, &distinct);
+        result = distinct.failed ? result : join_prepare(join, tree, buffer_bytes(&distinct));
+    }
+    bool did_gain = result == JOIN_READY && join_commit(join, remember_deletions);
+    if (gained) {
+        *gained = did_gain;
+    }
+    buffer_free(&distinct);
+    return result == JOIN_READY;
+}
+
+void join_fini(struct join *join)
+{
+    buffer_free(&join->steps);
+}

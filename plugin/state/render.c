@@ -1,0 +1,60 @@
+#include "state/render.h"
+
+#include "state/json.h"
+#include "state/parts.h"
+
+static void put_label(struct buffer *out, const struct node *member, char separator)
+{
+    struct bytes key = node_key(member);
+    if (member->label_size != key.size + 4) {
+        buffer_put_byte(out, (unsigned char)separator);
+        json_put_string(out, key);
+        buffer_put_byte(out, ':');
+    } else if (buffer_reserve(out, member->label_size)) {
+        char *to = out->data + out->size;
+        to[0] = separator;
+        to[1] = '"';
+        to = mempcpy(to + 2, key.data, key.size);
+        to[0] = '"';
+        to[1] = ':';
+        out->size += member->label_size;
+    }
+}
+
+static void render_object(struct render *render, const struct node *node, stamp floor)
+{
+    char separator = '{';
+    for (const struct node *member = node_first(node); member && member->label_size;
+         member = node_next(member)) {
+        if (member->value_size || member->object_at || member->part_count) {
+            put_label(render->out, member, separator);
+            node_render(render, member, floor);
+            separator = ',';
+        }
+    }
+    buffer_put(render->out, bytes_of(separator == '{' ? "{}" : "}"));
+}
+
+void node_render(struct render *render, const struct node *node, stamp floor)
+{
+    floor = node->cleared > floor ? node->cleared : floor;
+    if (node->part_count) {
+        node_kind(node)->render(render, node, node->object_at ? node->object_at + 1 : floor);
+    } else if (node->object_at) {
+        render_object(render, node, floor);
+    } else {
+        buffer_put(render->out, node_value(node));
+    }
+}
+
+void tree_render(const struct tree *tree, size_t max_size, struct buffer *out)
+{
+    size_t start = out->size;
+    struct render render = {.out = out};
+    node_render(&render, &tree->top, 0);
+    if (out->size - start > max_size) {
+        render.excess = out->size - start - max_size;
+        out->size = start;
+        node_render(&render, &tree->top, 0);
+    }
+}
