@@ -1,0 +1,67 @@
+/* What the rooms remember of connections: who is present where, and who wrote last.
+ *
+ * A connection is known by a pointer that the broker keeps unique until it says the connection
+ * has ended; client ids are not, during a takeover. The broker's thread.
+ */
+#pragma once
+
+#include "folds/input.h"
+#include "rooms/rooms.h"
+
+#include <sys/queue.h>
+
+LIST_HEAD(seats, seat);
+
+struct client {
+    struct table_entry entry;
+    struct seats seats;
+    size_t rooms_written; /* how many rooms have it as their last writer */
+    bool is_gone;
+    const void *key;
+};
+
+/* The clients that are present at one field of one room. */
+struct crowd {
+    struct table_entry entry;
+    struct seats seats;
+    size_t count;
+    size_t depth;
+    char key[]; /* the sized topic, then the field's keys */
+};
+
+struct seat {
+    struct table_entry entry;
+    LIST_ENTRY(seat) of_client;
+    LIST_ENTRY(seat) of_crowd;
+    struct seat_key {
+        struct client *client;
+        struct crowd *crowd;
+    } key;
+};
+
+bool clients_init(struct rooms *rooms, uint64_t seed);
+void clients_fini(struct rooms *rooms);
+
+/* With `add`, these return NULL only when out of memory. They use `rooms->scratch`. A crowd that
+ * is left empty must be dropped. */
+struct client *client_find(struct rooms *rooms, const void *connection, bool add);
+struct crowd *crowd_find(struct rooms *rooms, const struct room *room, struct field field,
+                         bool add);
+struct seat *seat_find(const struct rooms *rooms, struct client *client, struct crowd *crowd);
+struct seat *seat_add(struct rooms *rooms, struct client *client, struct crowd *crowd);
+
+void seat_remove(struct rooms *rooms, struct seat *seat);
+void crowd_drop_if_empty(struct rooms *rooms, struct crowd *crowd);
+
+/* The connection has ended, and holds no seats. */
+void client_end(struct rooms *rooms, struct client *client);
+
+/* A writer's will may have replaced the retained frame behind the plugin's back. So once the last
+ * writer is gone, the next frame is sent even if it is unchanged. `client` may be NULL. */
+void room_set_last_writer(struct room *room, struct client *client);
+void room_clear_must_send(struct room *room);
+
+static inline bool room_must_send(const struct room *room)
+{
+    return room->must_send || (room->last_writer && room->last_writer->is_gone);
+}

@@ -1,0 +1,36 @@
+/* What the rooms tell a store, and what they make of it at the next start. No I/O.
+ *
+ *   record = kind, sized topic, then by kind:
+ *            1, 2  sized change         made here, made elsewhere
+ *            3     status, sized state  replaces the room; an empty state forgets it
+ *            4     status               after a frame
+ *   status = varint seq, varint unshared_since, byte: 1 if a frame is owed
+ *
+ * Replaying records over a room that was saved later than they were written changes nothing in
+ * the end, as changes are joined. The broker's thread.
+ */
+#pragma once
+
+#include "rooms/rooms.h"
+
+/* These append to `rooms->records` and list the room as unsaved, if `rooms->recording`. */
+void record_change(struct rooms *rooms, struct room *room, struct bytes change, bool is_own);
+void record_state(struct rooms *rooms, struct room *room, struct bytes state);
+void record_status(struct rooms *rooms, struct room *room);
+
+/* Takes the first unsaved room off the list and appends its sized topic, then its sized status
+ * and state, which are empty if it is to be deleted. False, changing nothing, without memory. */
+bool records_save_next(struct rooms *rooms, struct buffer *out);
+
+enum restore_result {
+    RESTORE_OK,
+    RESTORE_DAMAGED,
+    RESTORE_NO_MEMORY,
+};
+
+/* At start: every saved room, then the records in order, then records_resume. */
+enum restore_result records_restore(struct rooms *rooms, struct bytes topic, struct bytes saved);
+enum restore_result records_replay(struct rooms *rooms, struct bytes records);
+
+/* Queues the restored rooms and begins recording. Returns how many no block produces. */
+size_t records_resume(struct rooms *rooms);

@@ -1,0 +1,39 @@
+/* One state topic. The table in rooms/rooms.h owns it. The broker's thread. */
+#pragma once
+
+#include "base/table.h"
+#include "config/config.h"
+#include "state/state.h"
+
+struct client;
+struct shared_room;
+
+/* Times are monotonic, and 0 is "none". There can be millions of these, so mind the size. */
+struct room {
+    struct table_entry entry;
+    struct state state;           /* all that this broker knows */
+    const struct room_rule *rule; /* NULL: no block produces it, so it is kept but not served */
+    struct shared_room *shared;   /* the pacer's own, if it has any */
+    struct room *next_unsaved;
+    struct client *last_writer; /* only with `unchanged skip` */
+    nanos due;
+    nanos last_frame;
+    nanos last_update;
+    stamp unshared_since; /* the oldest write of ours that a cluster may lack */
+    uint64_t seq;         /* of the last frame; 0 if that was empty */
+    uint64_t frame_hash;  /* of the last frame */
+    uint32_t queue_place; /* counted from 1 */
+    uint16_t open_place;  /* counted from 1 */
+    bool exists : 1;
+    bool unsent : 1;    /* the state has more than the last frame */
+    bool must_send : 1; /* even if unchanged */
+    bool restored : 1;  /* from the store, and not published since */
+    bool unsaved : 1;   /* on the store's list */
+    bool unsettled : 1; /* its presence needs checking */
+    char topic[];
+};
+
+static inline struct bytes room_topic(const struct room *room)
+{
+    return (struct bytes){room->topic, room->entry.key_size};
+}

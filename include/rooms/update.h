@@ -1,0 +1,19 @@
+/* An update's way into its room. The broker's thread. */
+#pragma once
+
+#include "config/route.h"
+#include "rooms/rooms.h"
+
+/* Borrowed for the one call. */
+struct update {
+    const struct route *route;
+    struct bytes payload;
+    bool retained;
+    const void *connection; /* see rooms/clients.h */
+};
+
+/* False, with a cause and nothing changed, if the update is refused. */
+bool update_apply(struct rooms *rooms, const struct update *update, struct problem *cause);
+
+/* Whether subscribers of the update's own topic get it as well. */
+bool update_is_forwarded(const struct update *update);

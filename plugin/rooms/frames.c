@@ -1,0 +1,121 @@
+#include "rooms/frames.h"
+
+#include "base/checksum.h"
+#include "rooms/clients.h"
+#include "rooms/presence.h"
+#include "rooms/records.h"
+#include "state/render.h"
+
+static bool retains(const struct room_rule *rule, struct change_header header)
+{
+    return rule->retain == RETAIN_TRUE || (rule->retain == RETAIN_FOLLOW && header.retained);
+}
+
+bool room_is_retained(const struct room *room)
+{
+    return room->exists && retains(room->rule, state_header(&room->state));
+}
+
+uint64_t frame_render(struct rooms *rooms, const struct tree *tree)
+{
+    buffer_rewind(&rooms->payload, 0);
+    tree_render(tree, rooms->config->max_state, &rooms->payload);
+    return rooms->payload.failed ? 0 : checksum(buffer_bytes(&rooms->payload), 0) | 1;
+}
+
+static bool publish(struct rooms *rooms, const struct room *room, uint64_t seq, bool retain)
+{
+    struct frame frame = {room->topic, buffer_bytes(&rooms->payload), seq, room->rule->qos, retain};
+    bool published = rooms->outlet.publish(rooms->outlet.context, &frame);
+    rooms->stats.frames += published;
+    return published;
+}
+
+bool frame_publish(struct rooms *rooms, struct room *room, const struct tree *tree, uint64_t seq,
+                   uint64_t hash)
+{
+    /* Under `follow` an earlier frame may have been retained, and only this can clear it. */
+    bool is_empty = rooms->payload.size == 0;
+    bool retain = is_empty ? room->rule->retain != RETAIN_FALSE : retains(room->rule, tree->header);
+    if (!publish(rooms, room, seq, retain)) {
+        return false;
+    }
+    if (room->due) {
+        stats_note_lateness(&rooms->stats, rooms->now - room->due);
+    }
+    room->seq = is_empty ? 0 : seq;
+    room->frame_hash = hash;
+    room->restored = false;
+    return true;
+}
+
+bool room_send_frame(struct rooms *rooms, struct room *room)
+{
+    bool settled = !room->unsettled || presence_settle(rooms, room, NULL);
+    const struct tree *tree = settled ? room_open(rooms, room, false) : NULL;
+    uint64_t hash = tree ? frame_render(rooms, tree) : 0;
+    bool skip = room->rule->skip_unchanged && hash == room->frame_hash && !room_must_send(room);
+    if (!hash || (!skip && !frame_publish(rooms, room, tree, room->seq + 1, hash))) {
+        room_set_due(rooms, room, rooms->now + RETRY_DELAY);
+        return false;
+    }
+    if (!skip) {
+        room->last_frame = rooms->now;
+        room_clear_must_send(room);
+    }
+    room->unsent = false;
+    room_set_due(rooms, room, 0);
+    record_status(rooms, room);
+    return !skip;
+}
+
+void room_send_event(struct rooms *rooms, struct room *room, struct bytes event)
+{
+    const struct tree *tree = room_open(rooms, room, false);
+    struct tree *copy = tree ? tree_new() : NULL;
+    if (!copy) {
+        return;
+    }
+    /* An event from another broker may be older than the state that it goes over. */
+    struct change_reader reader = change_open(event);
+    buffer_rewind(&rooms->scratch, 0);
+    change_put_header(&rooms->scratch, (struct change_header){.newest = tree->header.newest + 1});
+    buffer_put(&rooms->scratch, read_rest(&reader.in));
+
+    struct bytes state = state_bytes(&room->state, &rooms->payload);
+    if (state.size && !rooms->scratch.failed &&
+        join_apply(&rooms->join, copy, state, false, NULL) &&
+        join_apply(&rooms->join, copy, buffer_bytes(&rooms->scratch), false, NULL) &&
+        frame_render(rooms, copy)) {
+        publish(rooms, room, 0, false);
+    }
+    tree_free(copy);
+}
+
+nanos room_expires_at(const struct room *room)
+{
+    return room->rule->expire && room->exists && !room->due
+               ? later(room->last_update + room->rule->expire, room_free_at(room))
+               : NEVER;
+}
+
+bool room_expire(struct rooms *rooms, struct room *room)
+{
+    const struct tree *tree = room_open(rooms, room, true);
+    if (!tree) {
+        return false;
+    }
+    /* This clears only what is known, so an update on its way from another broker survives. */
+    struct entry top = {.cleared = tree->header.newest + 1};
+    struct change_header header = {.newest = rooms_new_stamp(rooms)};
+    buffer_rewind(&rooms->change, 0);
+    change_put_header(&rooms->change, header);
+    change_put_entry(&rooms->change, header.newest, &top);
+    bool gained;
+    if (rooms->change.failed ||
+        !room_join(rooms, room, buffer_bytes(&rooms->change), true, &gained)) {
+        return false;
+    }
+    room_set_due(rooms, room, rooms->now);
+    return true;
+}

@@ -1,0 +1,198 @@
+#include "rooms/records.h"
+
+#include "rooms/frames.h"
+
+enum record_kind {
+    RECORD_OWN_CHANGE = 1,
+    RECORD_OTHER_CHANGE = 2,
+    RECORD_STATE = 3,
+    RECORD_STATUS = 4,
+};
+
+static void list_unsaved(struct rooms *rooms, struct room *room)
+{
+    if (room->unsaved) {
+        return;
+    }
+    room->unsaved = true;
+    room->next_unsaved = NULL;
+    *(rooms->unsaved_count++ ? &rooms->last_unsaved->next_unsaved : &rooms->first_unsaved) = room;
+    rooms->last_unsaved = room;
+}
+
+static bool begin_record(struct rooms *rooms, struct room *room, enum record_kind kind)
+{
+    if (rooms->recording) {
+        list_unsaved(rooms, room);
+        buffer_put_byte(&rooms->records, kind);
+        buffer_put_sized(&rooms->records, room_topic(room));
+    }
+    return rooms->recording;
+}
+
+static void put_status(struct buffer *out, const struct room *room)
+{
+    buffer_put_varint(out, room->seq);
+    buffer_put_varint(out, room->shared ? (uint64_t)room->unshared_since : 0);
+    buffer_put_byte(out, room->unsent);
+}
+
+static void read_status(struct reader *in, struct room *room)
+{
+    room->seq = read_varint(in);
+    room->unshared_since = (stamp)(read_varint(in) % (uint64_t)STAMP_LIMIT);
+    room->unsent = read_byte(in) & 1;
+}
+
+void record_change(struct rooms *rooms, struct room *room, struct bytes change, bool is_own)
+{
+    if (begin_record(rooms, room, is_own ? RECORD_OWN_CHANGE : RECORD_OTHER_CHANGE)) {
+        buffer_put_sized(&rooms->records, change);
+    }
+}
+
+void record_state(struct rooms *rooms, struct room *room, struct bytes state)
+{
+    if (begin_record(rooms, room, RECORD_STATE)) {
+        put_status(&rooms->records, room);
+        buffer_put_sized(&rooms->records, state);
+    }
+}
+
+void record_status(struct rooms *rooms, struct room *room)
+{
+    if (begin_record(rooms, room, RECORD_STATUS)) {
+        put_status(&rooms->records, room);
+    }
+}
+
+bool records_save_next(struct rooms *rooms, struct buffer *out)
+{
+    struct room *room = rooms->first_unsaved;
+    bool is_gone = state_is_blank(&room->state);
+    struct buffer *saved = &rooms->scratch;
+    buffer_rewind(saved, 0);
+    if (!is_gone) {
+        put_status(saved, room);
+        buffer_put(saved, state_bytes(&room->state, &rooms->payload));
+    }
+    size_t start = out->size;
+    buffer_put_sized(out, room_topic(room));
+    buffer_put_sized(out, buffer_bytes(saved));
+    if (out->failed || saved->failed || (!is_gone && rooms->payload.failed)) {
+        buffer_rewind(out, start);
+        return false;
+    }
+    rooms->first_unsaved = room->next_unsaved;
+    rooms->unsaved_count--;
+    room->unsaved = false;
+    if ((is_gone || !room->rule) && !room->queue_place) {
+        /* It may have stayed only for this. */
+        queue_set(&rooms->queue, room, rooms->now);
+    }
+    return true;
+}
+
+static enum restore_result restore_state(struct rooms *rooms, struct room *room, struct bytes state)
+{
+    if (state.size && !change_is_valid(state)) {
+        return RESTORE_DAMAGED;
+    }
+    return room_replace(rooms, room, state) ? RESTORE_OK : RESTORE_NO_MEMORY;
+}
+
+static enum restore_result restore_change(struct rooms *rooms, struct room *room,
+                                          struct bytes change, bool is_own)
+{
+    if (!change_is_valid(change)) {
+        return RESTORE_DAMAGED;
+    }
+    struct tree *tree = room_unpack(rooms, room);
+    if (!tree || !join_apply(&rooms->join, tree, change, rooms_have_peers(rooms), NULL)) {
+        return RESTORE_NO_MEMORY;
+    }
+    room_note_change(rooms, room, change, is_own);
+    return RESTORE_OK;
+}
+
+static enum restore_result obtain(struct rooms *rooms, struct bytes topic, struct room **room)
+{
+    if (!rooms_topic_is_valid(topic)) {
+        return RESTORE_DAMAGED;
+    }
+    *room = rooms_obtain(rooms, topic);
+    return *room ? RESTORE_OK : RESTORE_NO_MEMORY;
+}
+
+enum restore_result records_restore(struct rooms *rooms, struct bytes topic, struct bytes saved)
+{
+    struct room *room;
+    enum restore_result result = obtain(rooms, topic, &room);
+    if (result != RESTORE_OK) {
+        return result;
+    }
+    struct reader in = reader_of(saved);
+    read_status(&in, room);
+    return in.left ? restore_state(rooms, room, read_rest(&in)) : RESTORE_DAMAGED;
+}
+
+static enum restore_result replay_one(struct rooms *rooms, struct reader *in)
+{
+    unsigned kind = read_byte(in);
+    struct room *room;
+    enum restore_result result = obtain(rooms, read_sized(in), &room);
+    if (result != RESTORE_OK) {
+        return result;
+    }
+    list_unsaved(rooms, room);
+    switch (kind) {
+    case RECORD_OWN_CHANGE:
+    case RECORD_OTHER_CHANGE:
+        return restore_change(rooms, room, read_sized(in), kind == RECORD_OWN_CHANGE);
+    case RECORD_STATE:
+        read_status(in, room);
+        return restore_state(rooms, room, read_sized(in));
+    case RECORD_STATUS:
+        read_status(in, room);
+        return RESTORE_OK;
+    default:
+        return RESTORE_DAMAGED;
+    }
+}
+
+enum restore_result records_replay(struct rooms *rooms, struct bytes records)
+{
+    struct reader in = reader_of(records);
+    enum restore_result result = RESTORE_OK;
+    while (in.left && result == RESTORE_OK) {
+        result = replay_one(rooms, &in);
+    }
+    return in.failed ? RESTORE_DAMAGED : result;
+}
+
+struct resuming {
+    struct rooms *rooms;
+    size_t unserved;
+};
+
+static void resume_room(void *context, struct table_entry *entry)
+{
+    struct resuming *resuming = context;
+    struct room *room = (struct room *)entry;
+    room->restored = true;
+    room->unsettled = true;
+    if (room->unsent && room->rule) {
+        room_set_due(resuming->rooms, room, resuming->rooms->now);
+    }
+    resuming->unserved += room->exists && !room->rule;
+    queue_set(&resuming->rooms->queue, room, resuming->rooms->now);
+}
+
+size_t records_resume(struct rooms *rooms)
+{
+    struct resuming resuming = {.rooms = rooms};
+    for (size_t cursor = 0; table_step(&rooms->table, &cursor, resume_room, &resuming);) {
+    }
+    rooms->recording = true;
+    return resuming.unserved;
+}

@@ -1,0 +1,269 @@
+#include "rooms/rooms.h"
+
+#include "base/memory.h"
+#include "config/route.h"
+#include "rooms/clients.h"
+#include "rooms/frames.h"
+#include "rooms/presence.h"
+#include "rooms/records.h"
+#include "rooms/solo.h"
+#include "state/json.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/* A larger room stays open, so that no update pays for unpacking more than this. */
+enum {
+    MAX_PACKED_SIZE = 1024
+};
+
+struct rooms *rooms_create(const struct config *config, struct outlet outlet, uint64_t seed,
+                           uint64_t writer, nanos now, stamp clock)
+{
+    struct rooms *rooms = calloc(1, sizeof *rooms);
+    if (!rooms) {
+        return NULL;
+    }
+    rooms->config = config;
+    rooms->outlet = outlet;
+    rooms->pacer = &solo_pacer;
+    rooms->writer = writer;
+    rooms->now = now;
+    rooms->clock_offset = clock - now;
+    rooms->presence_cursor = SIZE_MAX;
+    if (!table_init(&rooms->table, offsetof(struct room, topic), seed) ||
+        !clients_init(rooms, seed)) {
+        rooms_destroy(rooms);
+        return NULL;
+    }
+    return rooms;
+}
+
+static void free_entry(void *rooms, struct table_entry *entry)
+{
+    room_free(rooms, (struct room *)entry);
+}
+
+void rooms_destroy(struct rooms *rooms)
+{
+    if (!rooms) {
+        return;
+    }
+    for (size_t cursor = 0; table_step(&rooms->table, &cursor, free_entry, rooms);) {
+    }
+    clients_fini(rooms);
+    table_fini(&rooms->table);
+    queue_fini(&rooms->queue);
+    join_fini(&rooms->join);
+    struct buffer *buffers[] = {&rooms->records, &rooms->topic, &rooms->keys,    &rooms->change,
+                                &rooms->spare,   &rooms->event, &rooms->scratch, &rooms->payload};
+    for (size_t i = 0; i < sizeof buffers / sizeof(void *); i++) {
+        buffer_free(buffers[i]);
+    }
+    free(rooms);
+}
+
+bool rooms_step(struct rooms *rooms)
+{
+    if (rooms->now < rooms_wake_time(rooms)) {
+        return false;
+    }
+    if (queue_first_time(&rooms->queue) <= rooms->now) {
+        rooms->pacer->serve(rooms, queue_first_room(&rooms->queue));
+    }
+    presence_step(rooms);
+    return true;
+}
+
+void rooms_log(const struct rooms *rooms, enum severity severity, const char *format, ...)
+{
+    char line[900];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(line, sizeof line, format, arguments);
+    va_end(arguments);
+    rooms->outlet.log(rooms->outlet.context, severity, line);
+}
+
+bool rooms_memory_is_full(const struct rooms *rooms)
+{
+    return memory_used() > rooms->config->max_memory;
+}
+
+struct room *rooms_add(struct rooms *rooms, struct bytes topic, const struct room_rule *rule)
+{
+    struct room *room = queue_reserve(&rooms->queue, rooms->table.count + 1)
+                            ? table_add(&rooms->table, topic)
+                            : NULL;
+    if (!room) {
+        return NULL;
+    }
+    room->rule = rule;
+    if (rooms_have_peers(rooms)) {
+        room->shared = memory_alloc(rooms->pacer->shared_room_size);
+        if (!room->shared) {
+            table_delete(&rooms->table, &room->entry);
+            return NULL;
+        }
+        memset(room->shared, 0, rooms->pacer->shared_room_size);
+    }
+    return room;
+}
+
+bool rooms_topic_is_valid(struct bytes topic)
+{
+    for (size_t i = 0; i < topic.size; i++) {
+        if ((unsigned char)topic.data[i] < ' ' || topic.data[i] == '+' || topic.data[i] == '#') {
+            return false;
+        }
+    }
+    return topic.size > 0 && topic.size <= UINT16_MAX && topic.data[0] != '$' &&
+           utf8_is_valid(topic);
+}
+
+struct room *rooms_obtain(struct rooms *rooms, struct bytes topic)
+{
+    struct room *room = rooms_find(rooms, topic);
+    if (!room && (room = rooms_add(rooms, topic, NULL))) {
+        room->rule = route_rule_of_room(rooms->config, room->topic);
+    }
+    return room;
+}
+
+static void note_existence(struct rooms *rooms, struct room *room)
+{
+    bool exists = state_exists(&room->state);
+    if (room->rule) {
+        rooms->stats.rooms += (size_t)(exists - room->exists);
+    }
+    room->exists = exists;
+}
+
+static void leave_open_ring(struct rooms *rooms, struct room *room)
+{
+    if (room->open_place) {
+        rooms->open[room->open_place - 1] = NULL;
+        room->open_place = 0;
+    }
+}
+
+static void empty(struct rooms *rooms, struct room *room)
+{
+    if (rooms->pacer->release) {
+        rooms->pacer->release(rooms, room);
+    }
+    leave_open_ring(rooms, room);
+    state_clear(&room->state);
+    note_existence(rooms, room);
+    room_set_due(rooms, room, 0);
+    queue_set(&rooms->queue, room, NEVER);
+    room_set_last_writer(room, NULL);
+    room->unsent = false;
+    room->unshared_since = 0;
+    room->seq = 0;
+}
+
+void room_free(struct rooms *rooms, struct room *room)
+{
+    empty(rooms, room);
+    memory_free(room->shared);
+    table_delete(&rooms->table, &room->entry);
+}
+
+void room_forget(struct rooms *rooms, struct room *room)
+{
+    if (rooms->recording && (room->unsaved || !state_is_blank(&room->state))) {
+        empty(rooms, room);
+        record_state(rooms, room, bytes_of(""));
+    } else {
+        room_free(rooms, room);
+    }
+}
+
+bool rooms_pack_oldest(struct rooms *rooms)
+{
+    if (rooms->open_first == rooms->open_end) {
+        return false;
+    }
+    struct room *room = rooms->open[rooms->open_first++ % OPEN_ROOMS];
+    if (room) {
+        leave_open_ring(rooms, room);
+        if (node_size(&state_tree(&room->state)->top) <= MAX_PACKED_SIZE) {
+            struct bytes packed = state_bytes(&room->state, &rooms->payload);
+            if (packed.size && packed.size <= 2 * MAX_PACKED_SIZE) {
+                state_set(&room->state, packed);
+            }
+        }
+    }
+    return true;
+}
+
+struct tree *room_unpack(struct rooms *rooms, struct room *room)
+{
+    struct tree *tree = state_tree(&room->state);
+    if (tree) {
+        return tree;
+    }
+    if (rooms->open_end - rooms->open_first == OPEN_ROOMS) {
+        rooms_pack_oldest(rooms);
+    }
+    tree = state_unpack(&room->state, &rooms->join);
+    if (tree) {
+        size_t place = rooms->open_end++ % OPEN_ROOMS;
+        rooms->open[place] = room;
+        room->open_place = (uint16_t)(place + 1);
+    }
+    return tree;
+}
+
+struct tree *room_open(struct rooms *rooms, struct room *room, bool to_write)
+{
+    bool ready = !rooms->pacer->prepare || rooms->pacer->prepare(rooms, room, to_write);
+    return ready ? room_unpack(rooms, room) : NULL;
+}
+
+/* Expiry runs on the monotonic clock, so that no jump of the stamps' clock deletes rooms. */
+static void note_stamps(struct rooms *rooms, struct room *room, struct change_header header)
+{
+    rooms_see_stamp(rooms, header.newest);
+    if (header.updated && header.updated == state_header(&room->state).updated) {
+        room->last_update = header.updated - rooms->clock_offset;
+    }
+    note_existence(rooms, room);
+}
+
+void room_note_change(struct rooms *rooms, struct room *room, struct bytes change, bool is_own)
+{
+    struct change_header header = change_open(change).header;
+    note_stamps(rooms, room, header);
+    room->unsent = true;
+    if (is_own && !room->unshared_since) {
+        room->unshared_since = header.newest;
+    }
+    record_change(rooms, room, change, is_own);
+}
+
+bool room_join(struct rooms *rooms, struct room *room, struct bytes change, bool is_own,
+               bool *gained)
+{
+    if (!join_apply(&rooms->join, state_tree(&room->state), change, rooms_have_peers(rooms),
+                    gained)) {
+        return false;
+    }
+    if (*gained) {
+        room_note_change(rooms, room, change, is_own);
+    }
+    return true;
+}
+
+bool room_replace(struct rooms *rooms, struct room *room, struct bytes state)
+{
+    if (!state_set(&room->state, state)) {
+        return false;
+    }
+    leave_open_ring(rooms, room);
+    note_stamps(rooms, room, state_header(&room->state));
+    record_state(rooms, room, state);
+    return true;
+}

@@ -1,0 +1,313 @@
+#include "rooms/update.h"
+
+#include "rooms/frames.h"
+#include "rooms/presence.h"
+#include "rooms/watch.h"
+#include "state/json.h"
+
+/* An update on its way. `input.change` holds what it writes, and is empty if that is nothing. */
+struct attempt {
+    struct rooms *rooms;
+    struct room *room;
+    struct tree *tree;
+    const struct update *update;
+    struct fold_input input;
+    bool is_urgent;
+};
+
+static bool no_memory(struct problem *cause)
+{
+    return problem_set(cause, "out of memory");
+}
+
+static bool is_deletion(const struct update *update)
+{
+    const struct fold *fold = update->route->block->fold;
+    return update->payload.size == 0 && (!fold->collects || fold->follows_clients);
+}
+
+bool update_is_forwarded(const struct update *update)
+{
+    const struct block *block = update->route->block;
+    return block->forward_raw || (block->state_topic && update->retained &&
+                                  update->payload.size == 0 && !block->fold->collects);
+}
+
+static bool locate(struct rooms *rooms, const struct route *route, struct bytes *topic,
+                   struct field *field, struct problem *cause)
+{
+    buffer_rewind(&rooms->topic, 0);
+    buffer_rewind(&rooms->keys, 0);
+    *topic = route_room(route, &rooms->topic);
+    field->depth = route->block->field ? route_field(route, &rooms->keys) : 0;
+    field->keys = buffer_bytes(&rooms->keys);
+    if (rooms->topic.failed || rooms->keys.failed) {
+        return no_memory(cause);
+    }
+    if (route->block->field && (field->depth == 0 || field->depth > MAX_NESTING)) {
+        return problem_set(cause, "the topic gives a field of %zu levels; 1 to %d are allowed",
+                           field->depth, MAX_NESTING);
+    }
+    return true;
+}
+
+static bool may_create(const struct rooms *rooms, const struct block *block, struct bytes topic,
+                       struct problem *cause)
+{
+    if (!block->create) {
+        return problem_set(cause, "the room does not exist, and this block may not create it");
+    }
+    if (!rooms_topic_is_valid(topic)) {
+        return problem_set(cause, "the room's topic would be empty, too long or start with $");
+    }
+    if (rooms->stats.rooms >= rooms->config->max_rooms) {
+        return problem_set(cause, "there are max_rooms (%zu) rooms", rooms->config->max_rooms);
+    }
+    if (rooms_memory_is_full(rooms)) {
+        return problem_set(cause, "max_memory (%zu bytes) is used up", rooms->config->max_memory);
+    }
+    return true;
+}
+
+/* A patch onto an object that `last` stored as bytes must keep the object's other members. */
+static bool adopt_stored_object(struct attempt *attempt)
+{
+    const struct node *top = &attempt->tree->top;
+    struct bytes text = top->value_size ? json_trim(node_value(top)) : bytes_of("");
+    if (!attempt->input.block->fold->patches || text.size == 0 || text.data[0] != '{') {
+        return true;
+    }
+    struct buffer *change = &attempt->rooms->change;
+    struct json_error error;
+    bool gained;
+    buffer_rewind(change, 0);
+    change_put_header(change, (struct change_header){.newest = top->value_at});
+    if (!json_put_patch(change, bytes_of(""), text, JSON_KEEP_NULLS, &error)) {
+        return !change->failed;
+    }
+    return !change->failed &&
+           room_join(attempt->rooms, attempt->room, buffer_bytes(change), true, &gained);
+}
+
+static bool write_change(struct attempt *attempt)
+{
+    struct fold_input *input = &attempt->input;
+    input->now = rooms_new_stamp(attempt->rooms);
+    buffer_rewind(input->change, 0);
+    buffer_rewind(input->scratch, 0);
+    change_put_header(input->change,
+                      (struct change_header){input->now, input->now, input->retained});
+    bool written = input->block->fold->write_change(input);
+    return input->change->failed || input->scratch->failed ? no_memory(input->cause) : written;
+}
+
+/* Swaps in a rewritten change, which was put in `rooms->spare`. */
+static bool take_rewrite(struct attempt *attempt)
+{
+    struct rooms *rooms = attempt->rooms;
+    struct buffer before = rooms->change;
+    rooms->change = rooms->spare;
+    rooms->spare = before;
+    buffer_rewind(&rooms->spare, 0);
+    return !rooms->change.failed || no_memory(attempt->input.cause);
+}
+
+static bool drop_repeats(struct attempt *attempt)
+{
+    change_drop_repeats(buffer_bytes(&attempt->rooms->change), &attempt->rooms->spare);
+    return take_rewrite(attempt);
+}
+
+static bool split_off_events(struct attempt *attempt)
+{
+    struct rooms *rooms = attempt->rooms;
+    const struct pointer_list *events = &attempt->input.block->events;
+    if (!watch_is_touched(events, buffer_bytes(&rooms->change), false)) {
+        return true;
+    }
+    if (!drop_repeats(attempt)) {
+        return false;
+    }
+    watch_split(events, buffer_bytes(&rooms->change), &rooms->event, &rooms->spare);
+    rooms->spare.failed |= rooms->event.failed;
+    return take_rewrite(attempt);
+}
+
+static bool spares_presence(const struct attempt *attempt)
+{
+    const struct block *block = attempt->input.block;
+    return block->fold->follows_clients ||
+           !watch_is_touched(&block->rule->presence_fields, buffer_bytes(attempt->input.change),
+                             false) ||
+           problem_set(attempt->input.cause, "the update would overwrite a presence field");
+}
+
+static bool is_within_limits(const struct attempt *attempt)
+{
+    const struct rooms *rooms = attempt->rooms;
+    const struct config *config = rooms->config;
+    const struct join *join = &rooms->join;
+    size_t before = node_size(&attempt->tree->top);
+    size_t extra = attempt->input.needs_space;
+    bool lacks_memory = (join->added_nodes || join->grew_values) && rooms_memory_is_full(rooms);
+    /* No byte of a change renders as more than six, so most updates need no measuring. */
+    if (!lacks_memory && before + extra + 6 * rooms->change.size <= config->max_state) {
+        return true;
+    }
+    size_t after = join_size_after(join);
+    if (after + extra > config->max_state && after + extra > before) {
+        return problem_set(attempt->input.cause, "the room would grow past max_state (%zu bytes)",
+                           config->max_state);
+    }
+    /* Memory also grows where the frame does not: by parts, and by remembered deletions. */
+    bool grows_unseen = attempt->input.block->fold->collects ? !attempt->input.replaces_part
+                                                             : rooms_have_peers(rooms);
+    if (lacks_memory && (after > before || (after == before && grows_unseen))) {
+        return problem_set(attempt->input.cause, "max_memory (%zu bytes) is used up",
+                           config->max_memory);
+    }
+    return true;
+}
+
+static bool prepare(struct attempt *attempt)
+{
+    struct rooms *rooms = attempt->rooms;
+    enum join_result result =
+        join_prepare(&rooms->join, attempt->tree, buffer_bytes(&rooms->change));
+    if (result == JOIN_REPEATED_KEY) {
+        return drop_repeats(attempt) && prepare(attempt);
+    }
+    return result == JOIN_READY || no_memory(attempt->input.cause);
+}
+
+static bool join_change(struct attempt *attempt)
+{
+    struct rooms *rooms = attempt->rooms;
+    const struct pointer_list *urgent = &attempt->input.block->urgent;
+    bool may_be_urgent = watch_is_touched(urgent, buffer_bytes(&rooms->change), true);
+    uint64_t before = may_be_urgent ? watch_hash(urgent, attempt->tree, &rooms->scratch) : 0;
+    if (!prepare(attempt)) {
+        return false;
+    }
+    if (!is_within_limits(attempt)) {
+        join_abort(&rooms->join);
+        return false;
+    }
+    join_commit(&rooms->join, rooms_have_peers(rooms));
+    room_note_change(rooms, attempt->room, buffer_bytes(&rooms->change), true);
+    attempt->is_urgent =
+        may_be_urgent && before != watch_hash(urgent, attempt->tree, &rooms->scratch);
+    return true;
+}
+
+static bool fold_into_room(struct attempt *attempt)
+{
+    struct rooms *rooms = attempt->rooms;
+    struct room *room = attempt->room;
+    struct fold_input *input = &attempt->input;
+    const void *connection = attempt->update->connection;
+    struct client *writer = NULL;
+    struct seat *new_seat = NULL;
+    input->tree = attempt->tree = room_open(rooms, room, true);
+    if (!attempt->tree || !adopt_stored_object(attempt) ||
+        (room->rule->skip_unchanged && !(writer = client_find(rooms, connection, true))) ||
+        (input->block->fold->follows_clients &&
+         !presence_enter(rooms, room, input->field, connection, &input->headcount, &new_seat))) {
+        return no_memory(input->cause);
+    }
+    bool accepted = (!new_seat || !rooms_memory_is_full(rooms) ||
+                     problem_set(input->cause, "max_memory (%zu bytes) is used up",
+                                 rooms->config->max_memory)) &&
+                    write_change(attempt) && split_off_events(attempt) &&
+                    spares_presence(attempt) && (rooms->change.size == 0 || join_change(attempt));
+    if (accepted && writer) {
+        room_set_last_writer(room, writer);
+    } else if (!accepted && new_seat) {
+        presence_undo(rooms, new_seat);
+    }
+    return accepted;
+}
+
+static void announce(const struct attempt *attempt, bool accepted)
+{
+    struct rooms *rooms = attempt->rooms;
+    struct room *room = attempt->room;
+    bool changed = accepted && rooms->change.size;
+    if (accepted && rooms->event.size) {
+        room_send_event(rooms, room, buffer_bytes(&rooms->event));
+        if (rooms->pacer->sent_event) {
+            rooms->pacer->sent_event(rooms, room, buffer_bytes(&rooms->event));
+        }
+    }
+    if (changed) {
+        rooms->pacer->changed(rooms, room, attempt->is_urgent);
+    } else if (!room->exists && !room->queue_place) {
+        /* It was made for nothing, and the pacer will see that. */
+        queue_set(&rooms->queue, room, rooms->now);
+    }
+}
+
+/* Deleting what is not there still clears an old retained message, and in a cluster may overtake
+ * a write that is on its way. But that is not worth a refusal, or going past a limit. */
+static bool deletes_nothing(const struct rooms *rooms, const struct update *update,
+                            struct bytes topic)
+{
+    const struct block *block = update->route->block;
+    struct problem unused;
+    return (block->field && !rooms_have_peers(rooms)) || !may_create(rooms, block, topic, &unused);
+}
+
+bool update_apply(struct rooms *rooms, const struct update *update, struct problem *cause)
+{
+    const struct block *block = update->route->block;
+    if (update->payload.size > block->max_update) {
+        return problem_set(cause, "the update has %zu bytes, and max_update is %zu",
+                           update->payload.size, block->max_update);
+    }
+    struct bytes topic;
+    struct field field;
+    if (!locate(rooms, update->route, &topic, &field, cause)) {
+        return false;
+    }
+    for (int i = 0; i < 8 && rooms_memory_is_full(rooms) && rooms_pack_oldest(rooms); i++) {
+    }
+
+    struct room *room = rooms_find(rooms, topic);
+    if (is_deletion(update) && block->fold->follows_clients) {
+        if (room) {
+            presence_leave(rooms, room, field, update->connection);
+        }
+        return true;
+    }
+    if (!room || !room->exists) {
+        if (is_deletion(update) && deletes_nothing(rooms, update, topic)) {
+            return true;
+        }
+        if (!may_create(rooms, block, topic, cause)) {
+            return false;
+        }
+        if (!room && !(room = rooms_add(rooms, topic, block->rule))) {
+            return no_memory(cause);
+        }
+    }
+
+    struct attempt attempt = {
+        .rooms = rooms,
+        .room = room,
+        .update = update,
+        .input = {.block = block,
+                  .payload = update->payload,
+                  .retained = update->retained,
+                  .field = field,
+                  .writer = rooms->writer,
+                  .has_peers = rooms_have_peers(rooms),
+                  .max_state = rooms->config->max_state,
+                  .change = &rooms->change,
+                  .scratch = &rooms->scratch,
+                  .cause = cause},
+    };
+    buffer_rewind(&rooms->event, 0);
+    bool accepted = fold_into_room(&attempt);
+    announce(&attempt, accepted);
+    return accepted;
+}
