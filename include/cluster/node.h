@@ -1,0 +1,223 @@
+/* One broker's side of the cluster, shared by the files of cluster/ and by nobody else.
+ *
+ *   pacer.c    when a room offers, claims, or gives up on Redis and sends by itself
+ *   outbox.c   gathers offers and claims into batches
+ *   session.c  connects, loads the snapshots, and notices when Redis lost something
+ *   stream.c   acts on each entry of the Stream
+ *   replica.c  keeps what the Stream said apart from what only this broker knows
+ *   rejoin.c   brings a room back in step after an outage
+ *   peers.c    who else is alive
+ *   tidy.c     snapshots rooms and trims the Stream
+ *
+ * The broker's thread.
+ */
+#pragma once
+
+#include "cluster/cluster.h"
+#include "cluster/commands.h"
+
+#include <sys/queue.h>
+
+#define HEARTBEAT_PERIOD SECOND
+#define BATCH_PERIOD (5 * MILLISECOND)
+
+TAILQ_HEAD(shared_rooms, shared_room);
+
+struct shared_room {
+    /* What the Stream said. While `is_apart` is false, that is the room's own state. */
+    struct state replica;
+    struct agreed agreed;
+    struct stream_id snapshot_position;
+    uint32_t history; /* the `history` that these belong to */
+    uint32_t session; /* the session in which the room last rejoined */
+
+    struct room *room;
+    struct shared_rooms *list; /* of tidy.c, or NULL */
+    TAILQ_ENTRY(shared_room) link;
+
+    bool is_apart : 1;
+    bool is_provisional : 1; /* has stamps from before this broker knew the cluster's time */
+    bool is_ahead : 1;       /* we sent a frame that the Stream may not cover */
+    bool needs_offer : 1;
+    bool is_urgent : 1;
+    /* Since the last frame: */
+    bool has_offered : 1;
+    bool has_offered_late : 1;
+    bool has_demanded : 1;
+    bool has_claimed : 1;
+};
+
+enum phase {
+    PHASE_WAITING,   /* for a connection, or to try again */
+    PHASE_TIMING,    /* asked for Redis's time */
+    PHASE_LOCATING,  /* asked where the Stream begins */
+    PHASE_LOADING,   /* reading snapshots */
+    PHASE_REPLAYING, /* reading the Stream up to the present */
+    PHASE_LIVE,
+};
+
+#define MAX_UNSEEN_BATCHES 128
+
+struct outbox {
+    struct buffer items;
+    struct claims claims;
+    size_t item_count;
+    nanos flushed_at;
+    uint64_t sent;     /* serials: of the last batch sent, */
+    uint64_t answered; /* of the last that Redis answered, */
+    uint64_t seen;     /* and of the last that came back in the Stream */
+    uint64_t bytes_sent;
+    struct {
+        nanos sent_at;
+        uint64_t bytes_before;
+    } unseen[MAX_UNSEEN_BATCHES];
+    nanos round_trip;
+};
+
+/* A reply that is being worked through, a room at a time. */
+struct inbox {
+    struct message *reply;
+    struct bytes lead; /* its first string: the scan's cursor, or the Stream's key */
+    struct reader strings;
+    /* Within an entry of the Stream: */
+    struct batch_header batch;
+    struct reader items;
+    struct reader wins;
+    nanos progress_at;
+};
+
+struct peer {
+    uint64_t writer;
+    nanos seen_at;
+    nanos loading_since; /* 0: it is not */
+};
+
+struct tidy {
+    struct shared_rooms unsaved;
+    struct shared_rooms saving;
+    size_t unsaved_count;
+    size_t left_in_pass;
+    bool in_pass;
+    bool awaits_reply;
+    nanos next_at;
+    struct stream_id mark; /* the position a period ago, which is where the next pass trims */
+    struct stream_id trim_to;
+    struct snapshots snapshots;
+};
+
+struct cluster {
+    struct rooms *rooms;
+    const char *prefix;
+    enum phase phase;
+    nanos retry_at;
+    uint64_t connection;         /* 0: none */
+    uint32_t session;            /* rises with each attempt to get in step */
+    uint32_t history;            /* rises each time the replicas start from nothing */
+    uint64_t history_began;      /* serials of our first batch in this history, */
+    uint64_t replay_ends;        /* and of the one whose return ends the replay */
+    bool is_loaded;              /* the replicas are whole up to `position` */
+    struct stream_id position;   /* the last entry of the chain that was acted on */
+    struct stream_id read_until; /* the last entry read, a stranger's too */
+    struct stream_id last_gap;
+    struct stream_id last_gap_after;
+
+    bool knows_time;
+    stamp provisional_after;
+    stamp provisional_from;
+    stamp provisional_shift;
+    stamp redis_offset; /* from monotonic time to Redis's */
+    nanos stream_born;
+
+    unsigned live_count;
+    bool was_away_long;
+    nanos live_since;
+    size_t walk_cursor; /* through the rooms, to rejoin or to leave; SIZE_MAX: none */
+    bool is_leaving;
+    bool said_goodbye;
+
+    struct outbox outbox;
+    struct inbox inbox;
+    struct tidy tidy;
+    struct buffer peers; /* of struct peer */
+    nanos peers_checked_at;
+    struct message *first_command;
+    struct message *last_command;
+
+    char address[256];
+    char logged_state[512];
+    nanos complained_at[WIRE_UNKNOWN_FORMAT + 1];
+    struct buffer blob, difference; /* scratch */
+};
+
+static inline struct cluster *cluster_of(const struct rooms *rooms)
+{
+    return rooms->pacer_context;
+}
+
+/* session.c */
+void session_receive(struct cluster *cluster, struct message *message);
+bool session_step(struct cluster *cluster);
+nanos session_wake_time(const struct cluster *cluster);
+/* Starts over. `reload` is for when the replicas can no longer be trusted. */
+void session_restart(struct cluster *cluster, const char *cause, bool reload, nanos delay);
+void session_out_of_memory(struct cluster *cluster);
+void session_go_live(struct cluster *cluster);
+/* A command's body is written between these two. The first gives NULL without memory. */
+struct message *session_begin_command(struct cluster *cluster, enum command command);
+void session_post(struct cluster *cluster, struct message *command);
+void session_read_on(struct cluster *cluster);
+/* Logs a blob that is skipped, but not too often. */
+void session_complain(struct cluster *cluster, const char *what, enum wire_result result);
+
+/* outbox.c */
+void outbox_reset(struct cluster *cluster);
+void outbox_add(struct cluster *cluster, const struct item *item);
+void outbox_flush(struct cluster *cluster, unsigned flags);
+nanos outbox_flush_time(const struct cluster *cluster);
+void outbox_note_seen(struct cluster *cluster, uint64_t serial);
+bool outbox_is_full(const struct cluster *cluster);
+/* How long past a deadline to wait for Redis, and since when Redis has owed us and not moved. */
+nanos outbox_patience(const struct cluster *cluster);
+nanos outbox_stuck_since(const struct cluster *cluster);
+
+/* stream.c: each acts on the next piece of the inbox's reply. */
+void stream_step(struct cluster *cluster);
+void snapshot_step(struct cluster *cluster);
+
+/* replica.c. These return false or NULL when out of memory. */
+/* Call first: catches the room up with a new history and with the cluster's time. */
+bool replica_refresh(struct cluster *cluster, struct room *room);
+bool replica_set_apart(struct cluster *cluster, struct room *room);
+/* Opens the room too. */
+struct tree *replica_open(struct cluster *cluster, struct room *room);
+bool replica_join(struct cluster *cluster, struct room *room, struct bytes change, bool *gained);
+/* Writes what the replica lacks to `cluster->difference`. If that is nothing, they become one. */
+bool replica_compare(struct cluster *cluster, struct room *room, stamp forget_until);
+void replica_purge(struct cluster *cluster, struct room *room);
+
+/* rejoin.c */
+/* Refreshes the room and, once in each live session, settles it with the cluster. */
+bool rejoin(struct cluster *cluster, struct room *room);
+
+/* pacer.c */
+extern const struct pacer cluster_pacer;
+void pacer_offer(struct cluster *cluster, struct room *room);
+/* Begins the wait for the next frame. `due` may be 0. */
+void pacer_new_round(struct cluster *cluster, struct room *room, nanos due);
+void pacer_send_alone(struct cluster *cluster, struct room *room);
+
+/* peers.c */
+void peers_note(struct cluster *cluster, const struct batch_header *batch);
+void peers_check(struct cluster *cluster);
+bool peers_include(const struct cluster *cluster, uint64_t writer);
+size_t peers_count(const struct cluster *cluster);
+bool peers_leave_tidying_to_us(const struct cluster *cluster);
+bool peers_are_loading(const struct cluster *cluster);
+
+/* tidy.c */
+void tidy_note_change(struct cluster *cluster, struct room *room);
+void tidy_unlist(struct cluster *cluster, struct shared_room *shared);
+bool tidy_step(struct cluster *cluster);
+nanos tidy_wake_time(const struct cluster *cluster);
+/* With the reply to a tidy call, or false when none will come. */
+void tidy_finish_call(struct cluster *cluster, bool succeeded);

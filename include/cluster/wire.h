@@ -1,0 +1,88 @@
+/* What brokers write to Redis, format 1. Redis never looks inside. Any thread.
+ *
+ *   batch    = 1, u64 writer, varint serial, u64 clock, flags, items, u64 checksum
+ *   item     = kind, sized topic, then by kind:
+ *              1 offer  varint deadline, varint sent seq + 1 or 0, sized change
+ *              2 claim  byte: 1 to skip a frame that is unchanged
+ *              3 event  sized change
+ *   snapshot = 1, varint stream id (two), varint seq, varint frame time, u64 frame hash, flags,
+ *              change, u64 checksum
+ */
+#pragma once
+
+#include "state/change.h"
+
+#define WIRE_FORMAT 1
+
+struct stream_id {
+    uint64_t time;
+    uint64_t count;
+};
+
+bool stream_id_parse(struct bytes text, struct stream_id *id);
+
+static inline int stream_id_compare(struct stream_id a, struct stream_id b)
+{
+    return a.time != b.time ? (a.time > b.time) - (a.time < b.time)
+                            : (a.count > b.count) - (a.count < b.count);
+}
+
+enum batch_flag {
+    BATCH_LOADING = 1, /* the writer is reading the snapshots: do not trim */
+    BATCH_LEAVING = 2, /* its last batch */
+};
+
+struct batch_header {
+    uint64_t writer;
+    uint64_t serial;
+    stamp clock;
+    unsigned flags;
+};
+
+enum item_kind {
+    ITEM_OFFER = 1,
+    ITEM_CLAIM = 2,
+    ITEM_EVENT = 3,
+};
+
+struct item {
+    enum item_kind kind;
+    struct bytes topic;
+    struct bytes change;
+    stamp deadline;
+    bool demands_frame; /* the writer has sent a frame of its own, with... */
+    uint64_t sent_seq;  /* ...this seq */
+    bool skips_unchanged;
+};
+
+/* What the Stream has decided about a room. It is the same on every broker. */
+struct agreed {
+    uint64_t seq;
+    stamp frame_time;
+    uint64_t frame_hash;
+    bool is_pending; /* offers wait for a frame */
+    bool must_send;  /* even if unchanged */
+};
+
+struct snapshot {
+    struct stream_id position; /* it includes every entry up to this one */
+    struct agreed agreed;
+    struct bytes state;
+};
+
+enum wire_result {
+    WIRE_OK,
+    WIRE_DAMAGED,
+    WIRE_UNKNOWN_FORMAT,
+};
+
+void wire_put_item(struct buffer *out, const struct item *item);
+void wire_put_batch(struct buffer *out, const struct batch_header *header, struct bytes items);
+void wire_put_snapshot(struct buffer *out, const struct snapshot *snapshot);
+
+/* What these read borrows from the bytes given, and has been checked whole, but for a batch's
+ * items, which wire_read_item checks one by one. */
+enum wire_result wire_read_batch(struct bytes blob, struct batch_header *header,
+                                 struct reader *items);
+bool wire_read_item(struct reader *items, struct item *item);
+enum wire_result wire_read_snapshot(struct bytes blob, struct snapshot *snapshot);

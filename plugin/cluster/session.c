@@ -1,0 +1,317 @@
+#include "cluster/node.h"
+
+#include "cluster/link_messages.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+/* The link notices a silent Redis sooner. This is for one that answers but never shows us our
+ * own batches. */
+#define MAX_STUCK (10 * SECOND)
+#define COMPLAINT_PERIOD (10 * SECOND)
+
+static int tag_of(const struct cluster *cluster, enum command command)
+{
+    return (int)((cluster->session & 0xffffff) * COMMAND_KINDS + command);
+}
+
+struct message *session_begin_command(struct cluster *cluster, enum command command)
+{
+    struct message *message =
+        message_new(command == COMMAND_READ ? LINK_BLOCKING_COMMAND : LINK_COMMAND,
+                    tag_of(cluster, command), cluster->connection);
+    if (!message) {
+        session_out_of_memory(cluster);
+    }
+    return message;
+}
+
+void session_post(struct cluster *cluster, struct message *command)
+{
+    if (command->body.failed) {
+        message_free(command);
+        session_out_of_memory(cluster);
+        return;
+    }
+    *(cluster->first_command ? &cluster->last_command->next : &cluster->first_command) = command;
+    cluster->last_command = command;
+}
+
+static void log_state(struct cluster *cluster, enum severity severity, const char *state,
+                      const char *detail)
+{
+    char line[sizeof cluster->logged_state];
+    snprintf(line, sizeof line, "Redis is %s%s", state, detail);
+    if (strcmp(line, cluster->logged_state) != 0) {
+        memcpy(cluster->logged_state, line, sizeof line);
+        rooms_log(cluster->rooms, severity, "%s", line);
+    }
+}
+
+void session_complain(struct cluster *cluster, const char *what, enum wire_result result)
+{
+    struct rooms *rooms = cluster->rooms;
+    nanos *last = &cluster->complained_at[result];
+    if (!*last || rooms->now - *last >= COMPLAINT_PERIOD) {
+        *last = rooms->now;
+        rooms_log(rooms, SEVERITY_WARNING, "skipped %s in Redis: %s", what,
+                  result == WIRE_DAMAGED ? "it is damaged"
+                                         : "its format is unknown, perhaps from a newer version");
+    }
+}
+
+static void drop_reply(struct cluster *cluster)
+{
+    message_free(cluster->inbox.reply);
+    cluster->inbox = (struct inbox){.progress_at = cluster->inbox.progress_at};
+}
+
+static void stop(struct cluster *cluster)
+{
+    /* Half an entry cannot be resumed. */
+    cluster->is_loaded &= cluster->inbox.items.left == 0;
+    cluster->phase = PHASE_WAITING;
+    cluster->session++;
+    cluster->walk_cursor = SIZE_MAX;
+    drop_reply(cluster);
+    outbox_reset(cluster);
+    tidy_finish_call(cluster, false);
+}
+
+void session_restart(struct cluster *cluster, const char *cause, bool reload, nanos delay)
+{
+    log_state(cluster, SEVERITY_WARNING, "out of step: ", cause);
+    stop(cluster);
+    cluster->is_loaded &= !reload;
+    cluster->retry_at = cluster->rooms->now + delay;
+}
+
+void session_out_of_memory(struct cluster *cluster)
+{
+    session_restart(cluster, "this broker ran out of memory", true, SECOND);
+}
+
+static void begin(struct cluster *cluster)
+{
+    struct message *command = session_begin_command(cluster, COMMAND_TIME);
+    if (command) {
+        cluster->phase = PHASE_TIMING;
+        command_time(&command->body);
+        session_post(cluster, command);
+    }
+}
+
+void session_read_on(struct cluster *cluster)
+{
+    drop_reply(cluster);
+    struct message *command = session_begin_command(cluster, COMMAND_READ);
+    if (command) {
+        command_read(&command->body, cluster->prefix, cluster->read_until);
+        session_post(cluster, command);
+    }
+}
+
+static void replay(struct cluster *cluster)
+{
+    cluster->phase = PHASE_REPLAYING;
+    cluster->is_loaded = true;
+    cluster->read_until = cluster->position;
+    cluster->inbox.progress_at = cluster->rooms->now;
+    outbox_flush(cluster, 0);
+    cluster->replay_ends = cluster->outbox.sent;
+    if (cluster->phase == PHASE_REPLAYING) {
+        session_read_on(cluster);
+    }
+}
+
+void session_go_live(struct cluster *cluster)
+{
+    struct rooms *rooms = cluster->rooms;
+    /* Deletions can have been forgotten only if this very Redis has run for long without us. */
+    nanos absent_since = later(rooms->last_in_cluster - rooms->clock_offset, cluster->stream_born);
+    cluster->was_away_long = rooms->last_in_cluster && rooms->now - absent_since > DELETION_MEMORY;
+    cluster->phase = PHASE_LIVE;
+    cluster->live_count++;
+    cluster->live_since = rooms->now;
+    cluster->walk_cursor = 0;
+    cluster->tidy.mark = (struct stream_id){0};
+    rooms->paused_until = 0;
+    log_state(cluster, SEVERITY_NOTICE, "in reach at ", cluster->address);
+}
+
+static int64_t read_number(struct reader *strings)
+{
+    char text[16];
+    struct bytes word = read_sized(strings);
+    snprintf(text, sizeof text, "%.*s", (int)earlier((nanos)word.size, sizeof text), word.data);
+    return strtoll(text, NULL, 10);
+}
+
+/* At first contact the clock is set, forward or back, and the stamps made so far move with it.
+ * After that it only follows the other brokers' clocks, and only forward. */
+static bool learn_time(struct cluster *cluster, struct reader strings)
+{
+    struct rooms *rooms = cluster->rooms;
+    int64_t seconds = read_number(&strings);
+    int64_t micros = read_number(&strings);
+    if (seconds <= 0 || seconds >= STAMP_LIMIT / SECOND - 1 || micros < 0 || micros > 999999) {
+        return false;
+    }
+    cluster->redis_offset = seconds * SECOND + micros * MICROSECOND - rooms->now;
+    if (!cluster->knows_time) {
+        cluster->knows_time = true;
+        cluster->provisional_shift =
+            later(cluster->redis_offset - rooms->clock_offset,
+                  cluster->provisional_after + 1 - cluster->provisional_from);
+        rooms->clock_offset += cluster->provisional_shift;
+        rooms->last_stamp += cluster->provisional_shift;
+    }
+    return true;
+}
+
+static void scan(struct cluster *cluster, struct bytes cursor)
+{
+    struct message *command = session_begin_command(cluster, COMMAND_SCAN);
+    if (command) {
+        command_scan(&command->body, cluster->prefix, cursor);
+        session_post(cluster, command);
+    }
+}
+
+static void locate(struct cluster *cluster)
+{
+    cluster->phase = PHASE_LOCATING;
+    cluster->history++;
+    cluster->history_began = cluster->outbox.sent + 1;
+    outbox_flush(cluster, 0);
+    struct message *command = session_begin_command(cluster, COMMAND_FIRST);
+    if (command) {
+        command_first(&command->body, cluster->prefix);
+        session_post(cluster, command);
+    }
+}
+
+static bool note_append(struct cluster *cluster, struct reader strings)
+{
+    struct stream_id id;
+    struct stream_id born;
+    if (!stream_id_parse(read_sized(&strings), &id) ||
+        !stream_id_parse(read_sized(&strings), &born)) {
+        return false;
+    }
+    cluster->stream_born =
+        (nanos)(born.time % (uint64_t)(STAMP_LIMIT / MILLISECOND)) * MILLISECOND -
+        cluster->redis_offset;
+    /* Ids follow Redis's wall clock. If that went back, we would wait for entries in vain. */
+    if (++cluster->outbox.answered > cluster->outbox.seen && cluster->phase >= PHASE_REPLAYING &&
+        stream_id_compare(id, cluster->read_until) <= 0 && !cluster->is_leaving) {
+        session_restart(cluster, "it has lost recent writes, which the brokers now restore", true,
+                        0);
+    }
+    return true;
+}
+
+/* False if the reply makes no sense. */
+static bool take_reply(struct cluster *cluster, struct message **reply)
+{
+    struct reader strings = reader_of(buffer_bytes(&(*reply)->body));
+    switch ((*reply)->tag % COMMAND_KINDS) {
+    case COMMAND_TIME:
+        if (!learn_time(cluster, strings)) {
+            return false;
+        }
+        (cluster->is_loaded ? replay : locate)(cluster);
+        return true;
+    case COMMAND_APPEND:
+        return note_append(cluster, strings);
+    case COMMAND_FIRST:
+        /* The first entry is always in the snapshots already, or is an empty marker. */
+        if (!stream_id_parse(read_sized(&strings), &cluster->position)) {
+            return false;
+        }
+        cluster->phase = PHASE_LOADING;
+        scan(cluster, bytes_of("0"));
+        return true;
+    case COMMAND_TIDY:
+        tidy_finish_call(cluster, read_number(&strings) == 1);
+        return true;
+    default:
+        drop_reply(cluster);
+        cluster->inbox.lead = read_sized(&strings);
+        cluster->inbox.strings = strings;
+        cluster->inbox.reply = *reply;
+        *reply = NULL;
+        return true;
+    }
+}
+
+static void copy_text(char *to, size_t size, const struct buffer *text)
+{
+    snprintf(to, size, "%.*s", (int)text->size, text->size ? text->data : "");
+}
+
+void session_receive(struct cluster *cluster, struct message *message)
+{
+    char text[400];
+    if (message->kind == LINK_REPLY) {
+        if (message->tag / COMMAND_KINDS == tag_of(cluster, 0) / COMMAND_KINDS &&
+            !take_reply(cluster, &message)) {
+            session_restart(cluster, "it gave a reply that makes no sense", true, SECOND);
+        }
+    } else if (message->kind == LINK_NOTICE) {
+        copy_text(text, sizeof text, &message->body);
+        rooms_log(cluster->rooms, SEVERITY_WARNING, "%s", text);
+    } else if (message->kind == LINK_UP) {
+        stop(cluster);
+        cluster->connection = message->number;
+        cluster->retry_at = 0;
+        copy_text(cluster->address, sizeof cluster->address, &message->body);
+    } else {
+        stop(cluster);
+        cluster->connection = 0;
+        cluster->rooms->paused_until = 0;
+        copy_text(text, sizeof text, &message->body);
+        log_state(cluster, SEVERITY_WARNING, "out of reach: ", text);
+    }
+    message_free(message);
+}
+
+static void load_step(struct cluster *cluster)
+{
+    struct inbox *inbox = &cluster->inbox;
+    if (inbox->strings.left) {
+        snapshot_step(cluster);
+    } else if (bytes_equal(inbox->lead, bytes_of("0"))) {
+        replay(cluster);
+    } else {
+        scan(cluster, inbox->lead);
+        drop_reply(cluster);
+    }
+}
+
+nanos session_wake_time(const struct cluster *cluster)
+{
+    if (cluster->inbox.reply) {
+        return 0;
+    }
+    if (cluster->phase == PHASE_WAITING) {
+        return cluster->connection ? cluster->retry_at : NEVER;
+    }
+    nanos stuck_since = cluster->phase >= PHASE_REPLAYING ? outbox_stuck_since(cluster) : NEVER;
+    return stuck_since == NEVER ? NEVER : stuck_since + MAX_STUCK;
+}
+
+bool session_step(struct cluster *cluster)
+{
+    if (cluster->rooms->now < session_wake_time(cluster)) {
+        return false;
+    }
+    if (cluster->inbox.reply) {
+        (cluster->phase == PHASE_LOADING ? load_step : stream_step)(cluster);
+    } else if (cluster->phase == PHASE_WAITING) {
+        begin(cluster);
+    } else {
+        session_restart(cluster, "its Stream does not show what this broker wrote", true, 0);
+    }
+    return true;
+}

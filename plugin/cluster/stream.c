@@ -1,0 +1,305 @@
+/* Every broker reads the same entries in the same order, and acts on those alone, never on the
+ * replies to its own commands. That is what makes their frames the same. */
+#include "cluster/node.h"
+
+#include "rooms/frames.h"
+#include "rooms/presence.h"
+#include "rooms/records.h"
+
+static nanos local_time(const struct cluster *cluster, stamp time)
+{
+    return time - cluster->rooms->clock_offset;
+}
+
+static bool is_serving(const struct cluster *cluster, const struct room *room)
+{
+    return cluster_is_live(cluster) && room->rule && room->shared->session == cluster->session;
+}
+
+/* Our own offer has come back, so the Stream has all that we had when we made it. */
+static void note_own_offer(struct cluster *cluster, struct room *room, const struct item *offer)
+{
+    stamp offered_until = change_open(offer->change).header.newest;
+    if (room->unshared_since && room->unshared_since <= offered_until) {
+        bool has_newer = state_header(&room->state).newest > offered_until;
+        room->unshared_since = has_newer && room->shared->is_apart ? offered_until + 1 : 0;
+    }
+    if (offer->demands_frame && offer->sent_seq == room->seq && room->shared->has_demanded &&
+        cluster->inbox.batch.serial >= cluster->replay_ends) {
+        room->shared->is_ahead = false;
+    }
+}
+
+static bool take_offer(struct cluster *cluster, struct room *room, const struct item *offer)
+{
+    struct rooms *rooms = cluster->rooms;
+    struct agreed *agreed = &room->shared->agreed;
+    bool gained;
+    if (!replica_join(cluster, room, offer->change, &gained)) {
+        return false;
+    }
+    agreed->is_pending |= gained || offer->demands_frame;
+    agreed->must_send |= offer->demands_frame;
+    agreed->seq = offer->sent_seq > agreed->seq ? offer->sent_seq : agreed->seq;
+    const struct batch_header *batch = &cluster->inbox.batch;
+    bool is_ours = batch->writer == rooms->writer;
+    if (is_ours && batch->serial >= cluster->history_began) {
+        note_own_offer(cluster, room, offer);
+    }
+    if (!is_serving(cluster, room)) {
+        return true;
+    }
+    if (agreed->is_pending) {
+        /* An offer that crossed a winning claim names a deadline that has been served. */
+        nanos due =
+            earlier(local_time(cluster, offer->deadline), rooms->now + room->rule->interval);
+        due = later(due, later(room_free_at(room), rooms->now));
+        if (!room->due) {
+            pacer_new_round(cluster, room, due);
+        }
+        room_set_due(rooms, room, earlier(room->due, due));
+    }
+    /* Another broker may have taken us for dead, or may itself speak for one that is. */
+    bool corrected = false;
+    if (gained && !is_ours && room->rule->presence_fields.count &&
+        !presence_settle(rooms, room, &corrected)) {
+        return false;
+    }
+    room->shared->needs_offer |= corrected;
+    return true;
+}
+
+static bool send_won_frame(struct cluster *cluster, struct room *room, const struct tree *tree,
+                           uint64_t seq, uint64_t hash)
+{
+    struct shared_room *shared = room->shared;
+    room->last_frame =
+        later(room->last_frame,
+              earlier(local_time(cluster, shared->agreed.frame_time), cluster->rooms->now));
+    /* Subscribers never see seq repeat or the state go back: we ask for a later frame instead. */
+    if (shared->is_ahead || seq <= room->seq) {
+        shared->has_demanded &= shared->is_ahead;
+        shared->needs_offer |= !shared->has_demanded;
+        shared->is_ahead = true;
+        return false;
+    }
+    if (!frame_publish(cluster->rooms, room, tree, seq, hash)) {
+        shared->session = 0; /* so that rejoining repeats it */
+        return false;
+    }
+    return true;
+}
+
+static bool take_win(struct cluster *cluster, struct room *room, const struct item *claim)
+{
+    struct rooms *rooms = cluster->rooms;
+    struct shared_room *shared = room->shared;
+    struct agreed *agreed = &shared->agreed;
+    const struct tree *tree = replica_open(cluster, room);
+    uint64_t hash = tree ? frame_render(rooms, tree) : 0;
+    if (!hash) {
+        return false;
+    }
+    bool skip = claim->skips_unchanged && hash == agreed->frame_hash && !agreed->must_send;
+    uint64_t seq = agreed->seq + !skip;
+    *agreed = (struct agreed){
+        .seq = rooms->payload.size ? seq : 0,
+        .frame_time = later(agreed->frame_time, cluster->inbox.batch.clock),
+        .frame_hash = hash,
+    };
+    bool is_served = is_serving(cluster, room);
+    bool is_current = is_served && (skip ? !shared->is_ahead && room->frame_hash == hash
+                                         : send_won_frame(cluster, room, tree, seq, hash));
+    replica_purge(cluster, room);
+    if (!replica_compare(cluster, room, 0)) {
+        return false;
+    }
+    if (is_served) {
+        shared->needs_offer &= shared->is_apart || shared->is_ahead;
+        shared->is_urgent &= shared->needs_offer;
+        room->unsent = is_current ? shared->is_apart : room->unsent;
+        bool has_more = shared->is_apart || shared->is_ahead;
+        pacer_new_round(cluster, room,
+                        !has_more           ? 0
+                        : shared->is_urgent ? rooms->now
+                                            : room_next_due(rooms, room));
+        record_status(rooms, room);
+    }
+    return true;
+}
+
+/* NULL, having dealt with it, if the topic is unusable or memory ran out. */
+static struct room *room_for(struct cluster *cluster, struct bytes topic, const char *what)
+{
+    struct room *room = rooms_find(cluster->rooms, topic);
+    if (!room && !rooms_topic_is_valid(topic)) {
+        session_complain(cluster, what, WIRE_DAMAGED);
+        return NULL;
+    }
+    room = room ? room : rooms_obtain(cluster->rooms, topic);
+    if (!room || !replica_refresh(cluster, room)) {
+        session_out_of_memory(cluster);
+        return NULL;
+    }
+    return room;
+}
+
+static void take_item(struct cluster *cluster)
+{
+    struct rooms *rooms = cluster->rooms;
+    struct inbox *inbox = &cluster->inbox;
+    struct item item;
+    if (!wire_read_item(&inbox->items, &item)) {
+        session_complain(cluster, "the rest of an entry", WIRE_DAMAGED);
+        inbox->items.left = 0;
+        return;
+    }
+    /* Events are not replayed, and their own broker sent them already. */
+    if ((item.kind == ITEM_CLAIM && read_byte(&inbox->wins) != '1') ||
+        (item.kind == ITEM_EVENT &&
+         (!cluster_is_live(cluster) || inbox->batch.writer == rooms->writer))) {
+        return;
+    }
+    struct room *room = room_for(cluster, item.topic, "a room");
+    if (!room || stream_id_compare(cluster->position, room->shared->snapshot_position) <= 0) {
+        return;
+    }
+    /* A room that fails to rejoin is not served for now, but still follows the Stream. */
+    uint32_t session = cluster->session;
+    rejoin(cluster, room);
+    if (session != cluster->session) {
+        return;
+    }
+    if (item.kind != ITEM_EVENT) {
+        if (!(item.kind == ITEM_OFFER ? take_offer : take_win)(cluster, room, &item)) {
+            session_out_of_memory(cluster);
+            return;
+        }
+        tidy_note_change(cluster, room);
+    } else if (room->rule) {
+        room_send_event(rooms, room, item.change);
+    }
+    if (cluster_is_live(cluster)) {
+        cluster_pacer.serve(rooms, room);
+    }
+}
+
+struct stream_entry {
+    struct stream_id id;
+    struct stream_id previous;
+    bool has_previous;
+    struct bytes batch;
+    struct bytes wins;
+};
+
+/* The link flattens replies, so an entry ends where an id stands in place of a field's name. */
+static bool read_entry(struct reader *strings, struct stream_entry *entry)
+{
+    *entry = (struct stream_entry){0};
+    bool has_id = stream_id_parse(read_sized(strings), &entry->id);
+    for (struct reader ahead = *strings; ahead.left; *strings = ahead) {
+        struct stream_id next;
+        struct bytes name = read_sized(&ahead);
+        if (stream_id_parse(name, &next)) {
+            break;
+        }
+        struct bytes value = read_sized(&ahead);
+        if (bytes_equal(name, bytes_of("prev"))) {
+            entry->has_previous = stream_id_parse(value, &entry->previous);
+        } else if (bytes_equal(name, bytes_of("batch"))) {
+            entry->batch = value;
+        } else if (bytes_equal(name, bytes_of("wins"))) {
+            entry->wins = value;
+        }
+    }
+    return has_id;
+}
+
+static void note_batch(struct cluster *cluster)
+{
+    const struct batch_header *batch = &cluster->inbox.batch;
+    rooms_see_stamp(cluster->rooms, batch->clock);
+    if (batch->writer != cluster->rooms->writer) {
+        peers_note(cluster, batch);
+        return;
+    }
+    outbox_note_seen(cluster, batch->serial);
+    if (cluster->phase == PHASE_REPLAYING && batch->serial >= cluster->replay_ends) {
+        session_go_live(cluster);
+    }
+}
+
+static void open_entry(struct cluster *cluster)
+{
+    struct inbox *inbox = &cluster->inbox;
+    struct stream_entry entry;
+    struct reader items = {0};
+    if (!read_entry(&inbox->strings, &entry)) {
+        session_restart(cluster, "it gave a reply that makes no sense", true, SECOND);
+        return;
+    }
+    cluster->read_until = entry.id;
+    bool is_marker = entry.has_previous && !entry.batch.data;
+    enum wire_result result =
+        is_marker ? WIRE_OK : wire_read_batch(entry.batch, &inbox->batch, &items);
+    bool follows = entry.has_previous && stream_id_compare(entry.previous, cluster->position) == 0;
+    if (result != WIRE_OK || !entry.has_previous) {
+        session_complain(cluster, "an entry", result == WIRE_OK ? WIRE_DAMAGED : result);
+        cluster->position = follows ? entry.id : cluster->position;
+        return;
+    }
+    /* A gap that is still there after reloading was cut into the Stream, and will not heal. */
+    if (!follows && (stream_id_compare(entry.id, cluster->last_gap) != 0 ||
+                     stream_id_compare(cluster->position, cluster->last_gap_after) != 0)) {
+        cluster->last_gap = entry.id;
+        cluster->last_gap_after = cluster->position;
+        session_restart(cluster, "it lacks entries that this broker needs; reading all rooms again",
+                        true, 0);
+        return;
+    }
+    cluster->position = entry.id;
+    if (!is_marker) {
+        inbox->items = items;
+        inbox->wins = reader_of(entry.wins);
+        note_batch(cluster);
+    }
+}
+
+void stream_step(struct cluster *cluster)
+{
+    struct inbox *inbox = &cluster->inbox;
+    if (!inbox->items.left && !inbox->strings.left) {
+        session_read_on(cluster);
+        return;
+    }
+    inbox->progress_at = cluster->rooms->now;
+    if (!inbox->items.left) {
+        open_entry(cluster);
+    }
+    for (int i = 0; i < 4 && inbox->items.left; i++) {
+        take_item(cluster);
+    }
+}
+
+void snapshot_step(struct cluster *cluster)
+{
+    struct bytes topic = read_sized(&cluster->inbox.strings);
+    struct snapshot snapshot;
+    enum wire_result result = wire_read_snapshot(read_sized(&cluster->inbox.strings), &snapshot);
+    if (result != WIRE_OK) {
+        session_complain(cluster, "a room's snapshot", result);
+        return;
+    }
+    struct room *room = room_for(cluster, topic, "a room's snapshot");
+    bool gained;
+    if (!room || stream_id_compare(snapshot.position, room->shared->snapshot_position) <= 0) {
+        return;
+    }
+    if (!replica_join(cluster, room, snapshot.state, &gained) ||
+        !replica_compare(cluster, room, 0)) {
+        session_out_of_memory(cluster);
+        return;
+    }
+    room->shared->agreed = snapshot.agreed;
+    room->shared->snapshot_position = snapshot.position;
+}
