@@ -1,0 +1,9 @@
+/* Mosquitto's plugin interface, under the names that 2.0 and 2.1 each give its headers. */
+#pragma once
+
+#include <mosquitto.h>
+#if LIBMOSQUITTO_MAJOR == 2 && LIBMOSQUITTO_MINOR == 0
+#include <mosquitto_broker.h>
+#include <mosquitto_plugin.h>
+#include <mqtt_protocol.h>
+#endif

@@ -1,0 +1,36 @@
+/* The store file: SQLite in WAL mode, format 1. docs/store.md has the schema.
+ * One thread at a time: the broker's at start, then the store's. */
+#pragma once
+
+#include "base/bytes.h"
+#include "base/problem.h"
+
+#include <stdint.h>
+
+struct database;
+
+/* The one row of table `meta`. */
+struct store_meta {
+    uint64_t store_id;
+    uint64_t saved_generation; /* the journal up to here is in the rooms */
+    uint64_t solo_writer;      /* names parts while there is no cluster; 0 while there is */
+    int64_t clock_ahead;       /* from the wall clock to the clock of stamps */
+    int64_t last_in_cluster;
+};
+
+/* Locks and opens the file and reads `meta`, or creates it with `meta` as given. A file that is
+ * refused is left as it was. NULL, with a problem, on failure. */
+struct database *database_open(const char *path, struct store_meta *meta, struct problem *problem);
+
+/* Takes NULL. Unless something was saved, the file stays as it was found. */
+void database_close(struct database *database);
+
+/* Passes `restore` every room. False if the file is damaged, or `restore` fails. */
+bool database_load(struct database *database,
+                   bool (*restore)(void *context, struct bytes topic, struct bytes saved),
+                   void *context, struct problem *problem);
+
+/* Writes rooms, as records_save_next lists them, in one transaction. With `meta` it writes that
+ * too, and waits until all of it is on the disk. */
+bool database_save(struct database *database, struct bytes rooms, const struct store_meta *meta,
+                   struct problem *problem);

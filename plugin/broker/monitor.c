@@ -1,0 +1,114 @@
+#include "broker/monitor.h"
+
+#include "base/memory.h"
+#include "state/json.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#define TOPIC(name) "$SYS/roomstate/" name
+
+enum {
+    MAX_REFUSALS_SHOWN = 10,
+    MAX_QUOTED = 256
+};
+
+static bool publish(const struct monitor *monitor, const char *topic, struct bytes payload,
+                    bool retain)
+{
+    const struct outlet *outlet = &monitor->rooms->outlet;
+    return outlet->publish(outlet->context,
+                           &(struct frame){.topic = topic, .payload = payload, .retain = retain});
+}
+
+static void publish_if_changed(struct monitor *monitor, size_t index, const char *topic,
+                               const char *value)
+{
+    char *published = monitor->published[index];
+    if (strcmp(published, value) != 0 && publish(monitor, topic, bytes_of(value), true)) {
+        snprintf(published, sizeof *monitor->published, "%s", value);
+    }
+}
+
+static void publish_metrics(struct monitor *monitor)
+{
+    struct stats *stats = &monitor->rooms->stats;
+    const struct cluster *cluster = monitor->cluster;
+    const struct {
+        const char *topic;
+        uint64_t value;
+    } numbers[METRIC_COUNT - 2] = {
+        {TOPIC("rooms"), stats->rooms},
+        {TOPIC("rooms/pending"), stats->pending},
+        {TOPIC("updates/received"), stats->updates},
+        {TOPIC("updates/refused"), stats->refused},
+        {TOPIC("frames/sent"), stats->frames},
+        {TOPIC("memory"), memory_used()},
+        {TOPIC("store/ok"), monitor->store && store_is_ok(monitor->store)},
+        {TOPIC("redis/connected"), cluster && cluster_is_live(cluster)},
+        {TOPIC("redis/nodes"), cluster ? cluster_node_count(cluster) : 0},
+    };
+    char text[sizeof *monitor->published];
+    size_t index = 0;
+    for (; index < sizeof numbers / sizeof *numbers; index++) {
+        snprintf(text, sizeof text, "%" PRIu64, numbers[index].value);
+        publish_if_changed(monitor, index, numbers[index].topic, text);
+    }
+    publish_if_changed(monitor, index++, TOPIC("version"), ROOMSTATE_VERSION);
+
+    /* A second without frames leaves the figure as it was. */
+    nanos lateness = stats_take_lateness(stats);
+    if (lateness >= 0 || !*monitor->published[index]) {
+        lateness = later(lateness, 0);
+        snprintf(text, sizeof text, "%" PRId64 ".%02" PRId64, lateness / MILLISECOND,
+                 lateness % MILLISECOND / (10 * MICROSECOND));
+        publish_if_changed(monitor, index, TOPIC("frames/lateness"), text);
+    }
+}
+
+void monitor_step(struct monitor *monitor)
+{
+    if (monitor->rooms->now < monitor->next_at) {
+        return;
+    }
+    monitor->next_at = monitor->rooms->now + SECOND;
+    publish_metrics(monitor);
+    if (monitor->refusals_hidden) {
+        rooms_log(monitor->rooms, SEVERITY_WARNING, "%" PRIu64 " more refusals were not shown",
+                  monitor->refusals_hidden);
+    }
+    monitor->refusals_shown = 0;
+    monitor->refusals_hidden = 0;
+}
+
+/* Clients choose topics and ids. Cut short and quoted, they cannot forge or crowd out the rest. */
+static void put_member(struct buffer *out, const char *label, const char *text)
+{
+    struct bytes shown = {text, strnlen(text, MAX_QUOTED)};
+    while (!utf8_is_valid(shown)) {
+        shown.size--;
+    }
+    buffer_put(out, bytes_of(label));
+    json_put_string(out, shown);
+}
+
+void monitor_refusal(struct monitor *monitor, const char *topic, const char *client_id,
+                     const char *cause)
+{
+    monitor->rooms->stats.refused++;
+    if (monitor->refusals_shown == MAX_REFUSALS_SHOWN) {
+        monitor->refusals_hidden++;
+        return;
+    }
+    monitor->refusals_shown++;
+    struct buffer report = {0};
+    put_member(&report, "{\"topic\":", topic);
+    put_member(&report, ",\"client\":", client_id ? client_id : "");
+    put_member(&report, ",\"cause\":", cause);
+    buffer_put_byte(&report, '}');
+    if (!report.failed) {
+        rooms_log(monitor->rooms, SEVERITY_WARNING, "refused %.*s", (int)report.size, report.data);
+        publish(monitor, TOPIC("refused"), buffer_bytes(&report), false);
+    }
+    buffer_free(&report);
+}
