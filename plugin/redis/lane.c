@@ -226,16 +226,17 @@ static void on_stream_event(struct bufferevent *stream, short what, void *contex
     struct problem cause;
     if (what & BEV_EVENT_CONNECTED) {
         enter(lane, STAGE_UNHEARD);
+    } else if (lane->setup->tls && lane->stage == STAGE_UNHEARD) {
+        /* TLS 1.3 refuses a client only now, and it is chance whether we see its alert. */
+        lane_fail(lane, "it hung up after the TLS handshake; check redis_certfile and its key");
     } else if (lane->setup->tls && tls_explain(stream, &cause)) {
         lane_fail(lane, cause.text);
     } else if (error == ENOMEM) {
         lane_fail(lane, NO_MEMORY);
-    } else if (lane->stage == STAGE_HEARD) {
-        lane_fail(lane, "the connection was closed");
+    } else if (lane->stage == STAGE_UNHEARD) {
+        lane_fail(lane, "it hung up without a word; if it wants TLS, use rediss://");
     } else {
-        fail_because(lane, "it closed the connection at once",
-                     lane->setup->tls ? "does it want a client certificate?"
-                                      : "does it want TLS, rediss://?");
+        lane_fail(lane, "the connection was closed");
     }
 }
 

@@ -21,6 +21,7 @@ struct sentinels {
     struct event *poll;
     size_t current;
     size_t failures; /* in a row */
+    int logins_left;
     bool is_open;
     bool is_asking;
     struct problem causes[]; /* each Sentinel's last failure */
@@ -50,18 +51,22 @@ void sentinels_doubt(struct sentinels *sentinels)
     sentinels->current = (sentinels->current + 1) % sentinels->setup->settings->sentinel_count;
 }
 
-/* A Sentinel may know Redis's user, only its password, or neither. A refused AUTH changes nothing,
- * so all are tried, and the question itself shows whether that was enough. */
 static void on_connected(void *owner, struct lane *lane)
 {
+    (void)lane;
     struct sentinels *sentinels = owner;
     const struct lane_setup *setup = sentinels->setup;
-    if (setup->password) {
-        greeting_log_in(lane, QUESTION_AUTH, NULL, setup->password);
-        if (setup->settings->user) {
-            greeting_log_in(lane, QUESTION_AUTH, setup->settings->user, setup->password);
-        }
-    }
+    sentinels->logins_left = !setup->password ? 0 : setup->settings->user ? 2 : 1;
+    ask_for_master(sentinels);
+}
+
+/* A Sentinel that refuses may know Redis's user, or only its password. They are tried one at a
+ * time, because Redis 8 leaves a failed AUTH unanswered while it has other replies to write. */
+static void log_in_and_ask(struct sentinels *sentinels)
+{
+    const struct lane_setup *setup = sentinels->setup;
+    const char *user = --sentinels->logins_left ? setup->settings->user : NULL;
+    greeting_log_in(sentinels->lane, QUESTION_AUTH, user, setup->password);
     ask_for_master(sentinels);
 }
 
@@ -100,11 +105,14 @@ static void hear_master(struct sentinels *sentinels, struct reader answer)
 
 static void on_replied(void *owner, struct lane *lane, struct message *reply, bool is_error)
 {
+    struct sentinels *sentinels = owner;
     if (reply->tag == QUESTION_MASTER) {
-        if (is_error) {
-            lane_fail_on_error(lane, reply);
+        if (!is_error) {
+            hear_master(sentinels, reader_of(buffer_bytes(&reply->body)));
+        } else if (sentinels->logins_left) {
+            log_in_and_ask(sentinels);
         } else {
-            hear_master(owner, reader_of(buffer_bytes(&reply->body)));
+            lane_fail_on_error(lane, reply);
         }
     }
     message_free(reply);

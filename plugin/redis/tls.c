@@ -41,10 +41,10 @@ static bool load_identity(SSL_CTX *context, const struct redis_settings *setting
     }
     /* With no pass phrase at all, OpenSSL would ask for one on the broker's terminal. */
     SSL_CTX_set_default_passwd_cb_userdata(context, "");
-    const char *keyfile = settings->keyfile ? settings->keyfile : settings->certfile;
-    return (SSL_CTX_use_PrivateKey_file(context, keyfile, SSL_FILETYPE_PEM) &&
+    return (SSL_CTX_use_PrivateKey_file(context, settings->keyfile, SSL_FILETYPE_PEM) &&
             SSL_CTX_check_private_key(context)) ||
-           unusable(problem, "redis_keyfile", keyfile, "the unencrypted key of redis_certfile");
+           unusable(problem, "redis_keyfile", settings->keyfile,
+                    "the unencrypted key of redis_certfile");
 }
 
 SSL_CTX *tls_context_create(const struct redis_settings *settings, struct problem *problem)
