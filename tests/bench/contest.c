@@ -10,6 +10,7 @@
 #define RUN_TIME CHECKPOINT_TIME
 /* Past the first frames, so that the runs see the steady state. */
 #define WARM_UP (1200 * MILLISECOND)
+#define PACED_ROUND MILLISECOND
 #define TARGET_ON_MOSQUITTO_2_1 2.5
 
 const struct traffic usual_traffic = {payload_readings, .rooms = 1000};
@@ -50,10 +51,9 @@ struct contender contender_start(struct setup setup, struct traffic traffic)
     return (struct contender){.rig = rig, .sender = sender_open(port, traffic)};
 }
 
-static void take_turn(struct contender *contender)
+static void await_peer(struct contender *contender)
 {
     struct sender *sender = &contender->sender;
-    sender_burst(sender, UINT64_MAX);
     if (contender->peer) {
         wire_publish(&sender->wire, PEER_ASK, "{}");
         double had = wire_number(wire_expect(&sender->wire).payload);
@@ -62,13 +62,37 @@ static void take_turn(struct contender *contender)
     }
 }
 
+/* Turns so short that a peer is waited for only at the end. */
+static void take_paced_turns(struct contender *contenders, size_t count, nanos time)
+{
+    nanos start = meter_now();
+    nanos turn = PACED_ROUND / (nanos)count;
+    for (nanos i = 0; i < time / PACED_ROUND * (nanos)count; i++) {
+        struct contender *contender = &contenders[i % count];
+        meter_sleep_until(start + i * turn);
+        for (nanos due = contender->rate * PACED_ROUND / SECOND; due > 0; due--) {
+            sender_queue(&contender->sender);
+        }
+        wire_flush(&contender->sender.wire);
+    }
+    for (size_t i = 0; i < count; i++) {
+        wire_sync(&contenders[i].sender.wire);
+        await_peer(&contenders[i]);
+    }
+}
+
 static void take_turns(struct contender *contenders, size_t count, nanos time)
 {
+    if (contenders[0].rate) {
+        take_paced_turns(contenders, count, time);
+        return;
+    }
     nanos end = meter_now() + time;
     for (unsigned round = 0; round == 0 || meter_now() < end; round++) {
         for (size_t i = 0; i < count; i++) {
             if (round % (contenders[i].rests + 1) == 0) {
-                take_turn(&contenders[i]);
+                sender_burst(&contenders[i].sender, UINT64_MAX);
+                await_peer(&contenders[i]);
             }
         }
     }

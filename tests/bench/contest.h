@@ -22,6 +22,8 @@ struct contender {
     pid_t peer;
     /* A slow contender sits out this many rounds after each turn, not to starve the others. */
     unsigned rests;
+    /* Updates a second, set for all contenders or none. With 0 they get as many as they take. */
+    unsigned rate;
 
     /* Results: microseconds of CPU per update, medians of the runs. */
     double broker_cost;

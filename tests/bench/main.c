@@ -9,6 +9,7 @@
 
 #include <regex.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -66,6 +67,9 @@ int main(int argc, char **argv)
     require(regcomp(&selection, setting("ONLY"), REG_EXTENDED | REG_NOSUB) == 0,
             "ONLY=%s is not a regular expression", setting("ONLY"));
     quick = strcmp(setting("QUICK"), "1") == 0;
+    if (quick) {
+        puts("A quick run: sizes and times are cut, so the figures mean nothing.");
+    }
     allow_all_descriptors();
     report_open(argv[1]);
 

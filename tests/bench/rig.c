@@ -5,7 +5,7 @@
 #include "support/scratch.h"
 #include "support/text.h"
 
-#define AWAIT_MOST (60 * SECOND)
+#define AWAIT_MOST (30 * SECOND)
 #define STORED_ROOM_LEAST 80
 
 /* No limit on queues, so that a peer that falls behind within a turn loses nothing. */

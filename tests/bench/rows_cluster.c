@@ -223,7 +223,8 @@ static void frozen_redis(const char *name, const void *unused)
     redis_freeze(cluster.redis);
     double frames = rig_metric(&cluster.nodes[0], "frames/sent");
     struct round_trips frozen = probe_for(&cluster.nodes[0], lasting(4 * SECOND));
-    stop_loads(&cluster, frames + 2 * scaled(1000));
+    rig_await(&cluster.nodes[0], "frames/sent", frames + 3 * scaled(1000));
+    stop_loads(&cluster, frames);
     redis_thaw(cluster.redis);
     report((struct row){name, "median round trip with Redis frozen, against running", "ms",
                         frozen.median, running.median, (struct target){.most = 1.2}});

@@ -8,11 +8,12 @@
 
 #include <stdlib.h>
 
+#define PACED_RATE 20000
 #define AUDIENCE 500
 #define AUDIENCE_RATE 200
 
 /* A retained question gets its answer as soon as the peer has subscribed. */
-static void await_peer(int port)
+static void await_subscription(int port)
 {
     struct wire wire = wire_open(port);
     wire_subscribe(&wire, PEER_ANSWER);
@@ -22,28 +23,47 @@ static void await_peer(int port)
     wire_close(&wire);
 }
 
-/* Gives the plugin, then the peer on a bare broker. */
-static void contest_with_peer(struct contender pair[2], const char *const command[], unsigned rests)
+static struct contender start_peer(const char *const command[], unsigned rests)
 {
-    pair[0] = contender_start((struct setup){.kind = WITH_STORE}, usual_traffic);
-    pair[1] = contender_start((struct setup){.kind = BARE}, usual_traffic);
-    int port = pair[1].rig.broker->port;
-    pair[1].peer = child_start(command, WORDS(text("BROKER_PORT=%d", port)), NULL);
-    pair[1].rests = rests;
-    await_peer(port);
-    contest_run(pair, 2, run_count());
+    struct contender contender = contender_start((struct setup){.kind = BARE}, usual_traffic);
+    int port = contender.rig.broker->port;
+    contender.peer = child_start(command, WORDS(text("BROKER_PORT=%d", port)), NULL);
+    contender.rests = rests;
+    await_subscription(port);
+    return contender;
+}
+
+static struct contender start_plugin(void)
+{
+    return contender_start((struct setup){.kind = WITH_STORE}, usual_traffic);
 }
 
 static void discarding_client(const char *name, const void *program)
 {
-    require(program, "DISCARD is not set");
-    struct contender pair[2];
-    contest_with_peer(pair, WORDS(program), 7);
+    struct contender pair[] = {start_plugin(), start_peer(WORDS(program), 7)};
+    contest_run(pair, LENGTH(pair), run_count());
     report((struct row){text("%s-forward", name),
                         "the broker forwarding to one client, against the plugin", "us",
                         pair[1].broker_cost, .base = pair[0].total_cost});
     report((struct row){name, "that and a C client that discards, against the plugin", "us",
                         pair[1].total_cost, pair[0].total_cost, (struct target){.least = 5}});
+}
+
+/* Away from saturation everyone pays for being woken, and a frame is shared by fewer updates. */
+static void paced(const char *name, const void *program)
+{
+    struct contender all[] = {start_plugin(), start_peer(WORDS(program), 0),
+                              contender_start((struct setup){.kind = BARE}, usual_traffic)};
+    for (size_t i = 0; i < LENGTH(all); i++) {
+        all[i].rate = PACED_RATE;
+    }
+    contest_run(all, LENGTH(all), run_count());
+    report((struct row){text("%s-floor", name),
+                        "at 20,000 updates a second: the plugin, against the floor", "us",
+                        all[0].total_cost, .base = all[2].total_cost});
+    report((struct row){text("%s-client", name),
+                        "at that rate: broker and C client, against the plugin", "us",
+                        all[1].total_cost, .base = all[0].total_cost});
 }
 
 static void node_red(const char *name, const void *program)
@@ -53,8 +73,10 @@ static void node_red(const char *name, const void *program)
     const char *settings = text("%s/settings.json", folder);
     file_write(flows, file_read("tests/bench/node-red/flows.json", NULL));
     file_write(settings, file_read("tests/bench/node-red/settings.json", NULL));
-    struct contender pair[2];
-    contest_with_peer(pair, WORDS(program, "--settings", settings, "--userDir", folder, flows), 23);
+    struct contender pair[] = {
+        start_plugin(),
+        start_peer(WORDS(program, "--settings", settings, "--userDir", folder, flows), 23)};
+    contest_run(pair, LENGTH(pair), run_count());
     rig_await_retained(&pair[1].rig, usual_traffic.rooms);
     report((struct row){name, "the broker and Node-RED, against the plugin", "us",
                         pair[1].total_cost, pair[0].total_cost, (struct target){.least = 15}});
@@ -126,7 +148,10 @@ static void large_audience(const char *name, const void *unused)
 
 void measure_peers(void)
 {
-    measure("peer/client", discarding_client, getenv("DISCARD"));
+    const char *discard = getenv("DISCARD");
+    require(discard, "DISCARD is not set");
+    measure("peer/client", discarding_client, discard);
+    measure("peer/paced", paced, discard);
     const char *program = getenv("NODE_RED");
     if (program && program[0]) {
         measure("peer/node-red", node_red, program);

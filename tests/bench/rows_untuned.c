@@ -4,8 +4,6 @@
 #include "bench/payloads.h"
 #include "support/text.h"
 
-#include <math.h>
-
 #define GROWTH 10
 
 struct untuned_row {
@@ -54,10 +52,9 @@ static void growth(const char *name, const void *argument)
     contest_run(all, LENGTH(all), 1);
     report_size(row, 1, &all[0]);
     report_size(row, GROWTH, &all[2]);
-    /* The broker itself is more than linear in very large messages, which no plugin can mend. */
-    double most = fmax(GROWTH, ceil(all[3].total_cost / all[1].total_cost));
-    report((struct row){name, "  growth, ten times the size against once", "us", all[2].total_cost,
-                        all[0].total_cost, (struct target){.most = most}});
+    report((struct row){name, "  growth of what the plugin adds to the floor", "us",
+                        all[2].total_cost - all[3].total_cost,
+                        all[0].total_cost - all[1].total_cost, (struct target){.most = GROWTH}});
 }
 
 void measure_untuned(void)
