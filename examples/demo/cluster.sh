@@ -77,8 +77,8 @@ for node in b c; do
 done
 
 heading "Redis is killed. Each broker goes on with its own updates:"
+disown "$redis_pid"
 kill -KILL "$redis_pid"
-wait "$redis_pid" 2>/dev/null || true
 wait_for_metric redis/connected 0
 publish_to_all 4
 wait_until "a serves alone" newest_frame_is a '{"a":4,"b":3,"c":3,"likes":1000}'

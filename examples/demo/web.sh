@@ -21,7 +21,7 @@ ACL
 
 mqtt_port=$(free_port)
 page_port=${PORT:-$(free_port)}
-# Without socket_domain, libwebsockets may ignore the address and listen on all of them.
+# Without socket_domain, Mosquitto 2.0.11 ignores the address and listens on all of them.
 start_broker broker "$mqtt_port" <<CONFIG
 listener $page_port 127.0.0.1
 protocol websockets

@@ -18,6 +18,10 @@ const LINES = [
   "My phone is not even warm",
   "Here comes another wave",
   "¡Hola a todos!",
+  "What a view",
+  "Try it in a narrow window",
+  "Tap the heart!",
+  "Good morning from over here",
 ];
 
 const [server, mostViewers] = process.argv.slice(2);
