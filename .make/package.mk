@@ -4,7 +4,8 @@ INSTALLED_PLUGIN = $(PREFIX)/lib/roomstate.so
 INSTALLED_DOCS = $(PREFIX)/share/doc/roomstate
 
 # They keep their places relative to each other, so that the manual's links and commands hold.
-MANUAL := $(wildcard README.md CHANGELOG.md docs/*.* examples/*.c examples/recipes/*.acl)
+MANUAL := $(wildcard README.md CHANGELOG.md docs/*.* examples/*.c examples/recipes/*.acl \
+	examples/web/page/*)
 CONFIGS := mosquitto.conf.example $(wildcard examples/recipes/*.conf)
 
 .PHONY: install uninstall deb
