@@ -1,15 +1,14 @@
 /*
  * Paho runs here without its own threads, which notice a new connection only after 100 ms or more.
- * A call to MQTTClient_receive reads one packet of any client, so one lock covers them all.
+ * Its clients share state, so one lock covers them all.
  */
 #include "support/client.h"
 
+#include "support/paho_focus.h"
 #include "support/text.h"
 #include "support/wait.h"
 
 #include <MQTTClient.h>
-#include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -22,6 +21,7 @@ enum {
 
 struct client {
     MQTTClient paho; /* NULL once disconnected */
+    int socket;
     bool mqtt5;
     size_t sent, acknowledged;
     int reason_code;
@@ -32,6 +32,18 @@ struct client {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct client *all_clients;
+
+static void enter(struct client *client)
+{
+    pthread_mutex_lock(&lock);
+    paho_focus(&client->socket);
+}
+
+static void leave(void)
+{
+    paho_focus(NULL);
+    pthread_mutex_unlock(&lock);
+}
 
 static void *checked(void *allocation)
 {
@@ -124,11 +136,11 @@ static bool receive_once(void)
     bool busy = false;
     pthread_mutex_lock(&lock);
     for (struct client *client = all_clients; client; client = client->next) {
-        busy |= count_acknowledgements(client);
+        paho_focus(&client->socket);
         busy |= take_message(client);
         busy |= count_acknowledgements(client);
     }
-    pthread_mutex_unlock(&lock);
+    leave();
     return busy;
 }
 
@@ -193,14 +205,6 @@ static bool open_session(struct client *client, const struct client_options *opt
     return code == MQTTREASONCODE_SUCCESS;
 }
 
-/* Paho keeps its sockets to itself and leaves Nagle's algorithm on, which delays by 40 ms. */
-static void send_without_delay(void)
-{
-    for (int descriptor = 0; descriptor < FD_SETSIZE; descriptor++) {
-        setsockopt(descriptor, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-    }
-}
-
 struct client *client_try_connect(struct client_options options)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -213,15 +217,14 @@ struct client *client_try_connect(struct client_options options)
     struct client *client = checked(calloc(1, sizeof *client));
     client->mqtt5 = !options.mqtt311;
 
-    pthread_mutex_lock(&lock);
+    enter(client);
     client->next = all_clients;
     all_clients = client;
     bool connected =
         MQTTClient_createWithOptions(&client->paho, address, id, MQTTCLIENT_PERSISTENCE_NONE, NULL,
                                      &create) == 0 &&
         open_session(client, &options);
-    pthread_mutex_unlock(&lock);
-    send_without_delay();
+    leave();
     return connected ? client : NULL;
 }
 
@@ -234,22 +237,22 @@ struct client *client_connect_with(struct client_options options)
 
 bool client_is_connected(struct client *client)
 {
-    pthread_mutex_lock(&lock);
+    enter(client);
     bool connected = is_connected(client);
-    pthread_mutex_unlock(&lock);
+    leave();
     return connected;
 }
 
 static void disconnect(struct client *client, enum MQTTReasonCodes reason)
 {
-    pthread_mutex_lock(&lock);
+    enter(client);
     if (is_connected(client)) {
         MQTTClient_disconnect5(client->paho, 0, reason, NULL);
     }
     if (client->paho) {
         MQTTClient_destroy(&client->paho);
     }
-    pthread_mutex_unlock(&lock);
+    leave();
 }
 
 void client_disconnect(struct client *client)
@@ -267,9 +270,9 @@ void client_free_all(void)
     while (all_clients) {
         struct client *client = all_clients;
         client_disconnect(client);
-        pthread_mutex_lock(&lock);
+        enter(client);
         all_clients = client->next;
-        pthread_mutex_unlock(&lock);
+        leave();
         for (size_t i = 0; i < client->count; i++) {
             free(client->messages[i]->topic);
             free(client->messages[i]->payload);
@@ -284,11 +287,11 @@ bool client_try_subscribe(struct client *client, const char *filter, int qos)
 {
     MQTTSubscribe_options options = MQTTSubscribe_options_initializer;
     options.retainAsPublished = 1;
-    pthread_mutex_lock(&lock);
+    enter(client);
     int code = client->mqtt5
                    ? code_of(MQTTClient_subscribe5(client->paho, filter, qos, &options, NULL))
                    : MQTTClient_subscribe(client->paho, filter, qos);
-    pthread_mutex_unlock(&lock);
+    leave();
     return code >= 0 && code < CLIENT_FIRST_FAILURE_CODE;
 }
 
@@ -300,20 +303,20 @@ void client_subscribe(struct client *client, const char *filter, int qos)
 void client_sync(struct client *client)
 {
     const char *filter = "never/subscribed";
-    pthread_mutex_lock(&lock);
+    enter(client);
     int code = client->mqtt5 ? code_of(MQTTClient_unsubscribe5(client->paho, filter, NULL))
                              : MQTTClient_unsubscribe(client->paho, filter);
     while (take_message(client)) {
     }
-    pthread_mutex_unlock(&lock);
+    leave();
     require(code >= 0, "the broker does not answer");
 }
 
 size_t client_acknowledged(struct client *client)
 {
-    pthread_mutex_lock(&lock);
+    enter(client);
     size_t acknowledged = client->acknowledged;
-    pthread_mutex_unlock(&lock);
+    leave();
     return acknowledged;
 }
 
@@ -348,7 +351,7 @@ bool client_send_with(struct client *client, struct publication publication)
     message.qos = publication.qos;
     message.retained = publication.retain;
 
-    pthread_mutex_lock(&lock);
+    enter(client);
     if (publication.property) {
         MQTTLenString name = {(int)strlen(publication.property), (char *)publication.property};
         MQTTProperties_add(&message.properties,
@@ -362,7 +365,7 @@ bool client_send_with(struct client *client, struct publication publication)
             : MQTTClient_publishMessage(client->paho, publication.topic, &message, NULL);
     MQTTProperties_free(&message.properties);
     client->sent += code == MQTTCLIENT_SUCCESS && publication.qos > 0;
-    pthread_mutex_unlock(&lock);
+    leave();
     return code == MQTTCLIENT_SUCCESS;
 }
 
@@ -388,36 +391,36 @@ static bool is_on(const struct received *message, const char *topic)
 size_t client_count(struct client *client, const char *topic)
 {
     size_t count = 0;
-    pthread_mutex_lock(&lock);
+    enter(client);
     for (size_t i = 0; i < client->count; i++) {
         count += is_on(client->messages[i], topic);
     }
-    pthread_mutex_unlock(&lock);
+    leave();
     return count;
 }
 
 const struct received *client_newest(struct client *client, const char *topic)
 {
     const struct received *found = NULL;
-    pthread_mutex_lock(&lock);
+    enter(client);
     for (size_t i = client->count; i > 0 && !found; i--) {
         found = is_on(client->messages[i - 1], topic) ? client->messages[i - 1] : NULL;
     }
-    pthread_mutex_unlock(&lock);
+    leave();
     return found;
 }
 
 static const struct received *message_at(struct client *client, const char *topic, size_t index)
 {
     const struct received *found = NULL;
-    pthread_mutex_lock(&lock);
+    enter(client);
     if (!topic) {
         found = index < client->count ? client->messages[index] : NULL;
     }
     for (size_t i = 0; topic && i < client->count && !found; i++) {
         found = is_on(client->messages[i], topic) && index-- == 0 ? client->messages[i] : NULL;
     }
-    pthread_mutex_unlock(&lock);
+    leave();
     return found;
 }
 
