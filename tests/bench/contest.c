@@ -26,7 +26,7 @@ static void pin(cpu_set_t cores)
     require(sched_setaffinity(0, sizeof cores, &cores) == 0, "cannot choose a core");
 }
 
-struct contender contender_start(struct setup setup, struct traffic traffic)
+struct rig contest_start_rig(struct setup setup)
 {
     cpu_set_t others;
     require(sched_getaffinity(getppid(), sizeof others, &others) == 0, "cannot list the cores");
@@ -40,13 +40,18 @@ struct contender contender_start(struct setup setup, struct traffic traffic)
     if (CPU_COUNT(&others) > 1) {
         CPU_CLR(last, &others);
     }
-
-    setup.websocket = traffic.websocket;
-    /* Else each turn would end by waiting 40 ms for its last acknowledgements. */
-    setup.no_delay |= traffic.qos > 0;
     pin(own);
     struct rig rig = rig_start(setup);
     pin(others);
+    return rig;
+}
+
+struct contender contender_start(struct setup setup, struct traffic traffic)
+{
+    setup.websocket = traffic.websocket;
+    /* Else each turn would end by waiting 40 ms for its last acknowledgements. */
+    setup.no_delay |= traffic.qos > 0;
+    struct rig rig = contest_start_rig(setup);
     int port = traffic.websocket ? rig.websocket_port : rig.broker->port;
     return (struct contender){.rig = rig, .sender = sender_open(port, traffic)};
 }

@@ -31,6 +31,7 @@ struct contender {
 };
 
 /* Starts a broker on the contenders' core, and keeps this process and its later children off it. */
+struct rig contest_start_rig(struct setup setup);
 struct contender contender_start(struct setup setup, struct traffic traffic);
 
 /* Measures, and checks that the work was done. */

@@ -19,11 +19,11 @@ struct cluster {
     struct load loads[NODES];
 };
 
-static void start_cluster(struct cluster *cluster)
+static void start_cluster(struct cluster *cluster, struct rig (*start_node)(struct setup))
 {
     cluster->redis = redis_start();
     for (int i = 0; i < NODES; i++) {
-        cluster->nodes[i] = rig_start((struct setup){.no_delay = true, .redis = cluster->redis});
+        cluster->nodes[i] = start_node((struct setup){.no_delay = true, .redis = cluster->redis});
     }
     for (int i = 0; i < NODES; i++) {
         rig_await_cluster(&cluster->nodes[i]);
@@ -95,7 +95,7 @@ static void worst_wait(const char *name, const void *unused)
     (void)unused;
     static struct trace trace;
     struct cluster cluster;
-    start_cluster(&cluster);
+    start_cluster(&cluster, rig_start);
     struct wire wires[NODES];
     for (int i = 0; i < NODES; i++) {
         wires[i] = wire_open(cluster.nodes[i].broker->port);
@@ -139,7 +139,7 @@ static void redis_commands(const char *name, const void *unused)
 {
     (void)unused;
     struct cluster cluster;
-    start_cluster(&cluster);
+    start_cluster(&cluster, rig_start);
     start_loads(&cluster, 50, 500);
     double slow = commands_a_second(cluster.redis);
     for (int i = 0; i < NODES; i++) {
@@ -157,7 +157,7 @@ static void redis_cpu(const char *name, const void *unused)
     (void)unused;
     unsigned rooms = scaled(10000);
     struct cluster cluster;
-    start_cluster(&cluster);
+    start_cluster(&cluster, rig_start);
     /* A little more than an update a second for every room on every node. */
     start_loads(&cluster, rooms, rooms * NODES * 6 / 5);
     struct wire subscriber = wire_open(cluster.nodes[0].broker->port);
@@ -217,7 +217,8 @@ static void frozen_redis(const char *name, const void *unused)
 {
     (void)unused;
     struct cluster cluster;
-    start_cluster(&cluster);
+    /* A round trip within one core differs from one across two by more than what is measured. */
+    start_cluster(&cluster, contest_start_rig);
     start_loads(&cluster, scaled(1000), scaled(6000));
     struct round_trips running = probe_for(&cluster.nodes[0], lasting(4 * SECOND));
     redis_freeze(cluster.redis);

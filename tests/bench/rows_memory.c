@@ -50,38 +50,56 @@ struct peaks {
     double store;
 };
 
-static struct peaks watch(const struct rig *rig, nanos time)
+/* Mosquitto 2.0.11 never frees a retained topic's name, which the second broker leaves out. */
+enum {
+    RETAINED,
+    UNRETAINED,
+    CHURNERS
+};
+
+static void watch(const struct rig rigs[CHURNERS], struct peaks peaks[CHURNERS])
 {
-    struct peaks peaks = {0};
-    for (nanos end = meter_now() + time; meter_now() < end;) {
+    for (nanos end = meter_now() + lasting(CHURN_PERIOD); meter_now() < end;) {
         meter_sleep_until(meter_now() + 50 * MILLISECOND);
-        peaks.memory = fmax(peaks.memory, meter_resident_bytes(rig->broker->pid) / MEGABYTE);
-        peaks.store = fmax(peaks.store, meter_file_bytes(rig->store) / MEGABYTE);
+        for (int i = 0; i < CHURNERS; i++) {
+            double memory = meter_resident_bytes(rigs[i].broker->pid);
+            peaks[i].memory = fmax(peaks[i].memory, memory / MEGABYTE);
+            peaks[i].store = fmax(peaks[i].store, meter_file_bytes(rigs[i].store) / MEGABYTE);
+        }
     }
-    return peaks;
 }
 
 static void churn(const char *name, const void *unused)
 {
     (void)unused;
-    struct rig rig =
-        rig_start((struct setup){.options = "plugin_opt_interval 250ms\nplugin_opt_expire 1s\n"});
+    struct rig rigs[CHURNERS];
+    struct load loads[CHURNERS];
     struct traffic new_rooms = {payload_readings, .rooms = UINT_MAX};
-    struct load load;
-    load_start(&load, sender_open(rig.broker->port, new_rooms), scaled(CHURN_RATE));
-    watch(&rig, lasting(CHURN_PERIOD));
-    struct peaks early = watch(&rig, lasting(CHURN_PERIOD));
-    struct peaks late = watch(&rig, lasting(CHURN_PERIOD));
-    uint64_t rooms = load_stop(&load);
-    /* Each room sends its state, and an empty frame when it expires. */
-    rig_check(&rig, rooms, 2 * (double)rooms);
+    for (int i = 0; i < CHURNERS; i++) {
+        const char *options = text("plugin_opt_interval 250ms\nplugin_opt_expire 1s\n"
+                                   "plugin_opt_retain %s\n",
+                                   i == RETAINED ? "true" : "false");
+        rigs[i] = rig_start((struct setup){.options = options});
+        load_start(&loads[i], sender_open(rigs[i].broker->port, new_rooms), scaled(CHURN_RATE));
+    }
+    meter_sleep_until(meter_now() + lasting(CHURN_PERIOD));
+    struct peaks early[CHURNERS] = {0};
+    struct peaks late[CHURNERS] = {0};
+    watch(rigs, early);
+    watch(rigs, late);
+    for (int i = 0; i < CHURNERS; i++) {
+        uint64_t rooms = load_stop(&loads[i]);
+        /* Each room sends its state, and an empty frame when it expires. */
+        rig_check(&rigs[i], rooms, 2 * (double)rooms);
+    }
 
     struct target flat = {.most = 1.1};
-    report((struct row){text("%s-memory", name),
-                        "10,000 rooms a second expire: peak in 20-30 s, 10-20 s", "MB", late.memory,
-                        early.memory, flat});
-    report((struct row){text("%s-store", name), "the same for the store's files", "MB", late.store,
-                        early.store, flat});
+    report((struct row){name, "10,000 rooms a second expire: peak memory, late to early", "MB",
+                        late[RETAINED].memory, early[RETAINED].memory, flat});
+    report((struct row){text("%s-unretained", name), "the same with retain false", "MB",
+                        late[UNRETAINED].memory, early[UNRETAINED].memory, flat});
+    report((struct row){text("%s-store", name), "the same for the store's files", "MB",
+                        late[RETAINED].store, early[RETAINED].store, flat});
 }
 
 void measure_memory(void)

@@ -39,7 +39,7 @@ static void crowds(const char *name, const void *unused)
     (void)unused;
     struct setup setup = {.options = "plugin_opt_fold presence\nplugin_opt_field /viewers\n"
                                      "plugin_opt_interval 50ms\n"};
-    struct rig rig = contender_start(setup, usual_traffic).rig;
+    struct rig rig = contest_start_rig(setup);
     struct wire watcher = wire_open(rig.broker->port);
     wire_subscribe(&watcher, ROOM);
     unsigned total = scaled(LARGE_CROWD);

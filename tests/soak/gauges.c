@@ -1,5 +1,6 @@
 #include "soak/gauges.h"
 
+#include "support/scratch.h"
 #include "support/text.h"
 
 #include <math.h>
@@ -18,6 +19,8 @@ static const struct gauge node_gauges[NODE_GAUGES] = {
     [NODE_MEMORY] = {"memory, kB", 500},
     [NODE_DESCRIPTORS] = {"descriptors", 1},
     [NODE_STORE] = {"store, kB", 500},
+    /* SQLite lets this file reach 1,000 pages before it starts over, which takes minutes here. */
+    [NODE_WAL] = {"its WAL, kB", 4200},
 };
 
 static void raise_to(double *peak, double figure)
@@ -34,7 +37,10 @@ void gauges_sample(struct gauges *gauges, int third, const struct rig nodes[NODE
             double(*peaks)[THIRDS] = gauges->nodes[i];
             raise_to(&peaks[NODE_MEMORY][third], meter_resident_bytes(pid) / KILOBYTE);
             raise_to(&peaks[NODE_DESCRIPTORS][third], meter_descriptors(pid));
-            raise_to(&peaks[NODE_STORE][third], meter_file_bytes(nodes[i].store) / KILOBYTE);
+            double wal = (double)file_size(text("%s-wal", nodes[i].store));
+            raise_to(&peaks[NODE_WAL][third], wal / KILOBYTE);
+            raise_to(&peaks[NODE_STORE][third],
+                     (meter_file_bytes(nodes[i].store) - wal) / KILOBYTE);
         }
     }
     if (redis->pid) {

@@ -9,6 +9,7 @@ enum {
     NODE_MEMORY,
     NODE_DESCRIPTORS,
     NODE_STORE,
+    NODE_WAL,
     NODE_GAUGES
 };
 

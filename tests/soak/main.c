@@ -175,6 +175,5 @@ int main(int argc, char **argv)
     for (int node = 0; node < NODES; node++) {
         require_no_refusal(&soak.nodes[node]);
     }
-    require(flat, "something grows");
-    return broker_free_all() ? EXIT_SUCCESS : EXIT_FAILURE;
+    return broker_free_all() && flat ? EXIT_SUCCESS : EXIT_FAILURE;
 }
