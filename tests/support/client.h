@@ -64,13 +64,15 @@ bool client_try_subscribe(struct client *client, const char *filter, int qos);
 
 /* client_publish(client, "a/b", "1", .qos = 1, .retain = true). Waits for the acknowledgement and
  * gives its reason code, which is 0 on MQTT 3.1.1 and at QoS 0, or gives CLIENT_LOST. */
-#define client_publish(client, ...) client_publish_with(client, (struct publication){__VA_ARGS__})
+#define client_publish(client, ...)                                                                \
+    client_publish_with(client, (struct publication){.topic = __VA_ARGS__})
 int client_publish_with(struct client *client, struct publication publication);
 /* At QoS 1, and requires a success code. */
 void client_update(struct client *client, const char *topic, const char *payload);
 
 /* For load: waits only while 16 publications are unacknowledged. False if the link is lost. */
-#define client_send(client, ...) client_send_with(client, (struct publication){__VA_ARGS__})
+#define client_send(client, ...)                                                                   \
+    client_send_with(client, (struct publication){.topic = __VA_ARGS__})
 bool client_send_with(struct client *client, struct publication publication);
 /* Waits for all acknowledgements. False if the link is lost. */
 bool client_flush(struct client *client);
