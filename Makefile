@@ -21,7 +21,7 @@ LINK = $(CC) $(SANITIZER_FLAGS) $(LTO) $(CFLAGS) $(LDFLAGS) -pthread
 
 SOURCES := $(wildcard plugin/*/*.c)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
-LIBRARIES := -lsodium -lxxhash -lsqlite3 -lhiredis -levent_core -levent_extra -levent_openssl -lssl -lcrypto
+LIBRARIES := -lsodium -lxxhash -lsqlite3 -lhiredis -levent_core -levent_openssl -lssl -lcrypto
 
 .PHONY: all help clean deps
 all: $(BUILD)/roomstate.so ## Build the plugin, build/roomstate.so

@@ -1,4 +1,4 @@
-/* The Redis commands that the cluster uses, its two scripts and its keys. Each function appends
+/* The Redis commands that the cluster uses, its scripts and its keys. Each function appends
  * the words of one command to a link message's body. Any thread. */
 #pragma once
 
@@ -9,7 +9,7 @@
 #define DELETION_MEMORY HOUR
 
 enum command {
-    COMMAND_TIME,   /* -> seconds, microseconds */
+    COMMAND_TIME,   /* -> Redis's seconds and microseconds, the last batch's clock */
     COMMAND_APPEND, /* -> the new entry's id, the id that the Stream began with */
     COMMAND_FIRST,  /* -> the first entry */
     COMMAND_SCAN,   /* -> the next cursor, then topics and snapshots */
@@ -45,7 +45,7 @@ struct snapshots {
 void snapshots_add(struct snapshots *snapshots, const char *prefix, struct bytes topic,
                    struct bytes snapshot, bool is_deleted);
 
-void command_time(struct buffer *out);
+void command_time(struct buffer *out, const char *prefix);
 void command_append(struct buffer *out, const char *prefix, struct bytes batch, stamp clock,
                     const struct claims *claims);
 void command_first(struct buffer *out, const char *prefix);

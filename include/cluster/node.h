@@ -36,8 +36,9 @@ struct shared_room {
     TAILQ_ENTRY(shared_room) link;
 
     bool is_apart : 1;
-    bool is_provisional : 1; /* has stamps from before this broker knew the cluster's time */
-    bool is_ahead : 1;       /* we sent a frame that the Stream may not cover */
+    bool is_provisional : 1;   /* has stamps from before this broker knew the cluster's time */
+    bool is_ahead : 1;         /* we sent a frame that the Stream may not cover */
+    bool has_missed_frame : 1; /* and rejoins once the Stream has been read up to the present */
     bool needs_offer : 1;
     bool is_urgent : 1;
     /* Since the last frame: */
@@ -84,6 +85,7 @@ struct inbox {
     struct reader items;
     struct reader wins;
     nanos progress_at;
+    nanos lag; /* how old the last entry was when it was read */
 };
 
 struct peer {
@@ -117,6 +119,7 @@ struct cluster {
     uint64_t replay_ends;        /* and of the one whose return ends the replay */
     bool is_loaded;              /* the replicas are whole up to `position` */
     struct stream_id position;   /* the last entry of the chain that was acted on */
+    uint64_t position_clock;     /* its batch's, in microseconds; 0 if unknown */
     struct stream_id read_until; /* the last entry read, a stranger's too */
     struct stream_id last_gap;
     struct stream_id last_gap_after;
@@ -204,6 +207,8 @@ extern const struct pacer cluster_pacer;
 void pacer_offer(struct cluster *cluster, struct room *room);
 /* Begins the wait for the next frame. `due` may be 0. */
 void pacer_new_round(struct cluster *cluster, struct room *room, nanos due);
+/* When the offers that wait in the Stream are due. */
+nanos pacer_agreed_due(const struct cluster *cluster, const struct room *room);
 void pacer_send_alone(struct cluster *cluster, struct room *room);
 
 /* peers.c */

@@ -3,10 +3,10 @@
  *   batch    = 1, u64 writer, varint serial, u64 clock, flags, items, u64 checksum
  *   item     = kind, sized topic, then by kind:
  *              1 offer  varint deadline, varint sent seq + 1 or 0, sized change
- *              2 claim  byte: 1 to skip a frame that is unchanged
+ *              2 claim  byte: 1 to skip a frame that is unchanged, plus 2 if urgent
  *              3 event  sized change
- *   snapshot = 1, varint stream id (two), varint seq, varint frame time, u64 frame hash, flags,
- *              change, u64 checksum
+ *   snapshot = 1, varint stream id (two), varint seq, varint frame time, u64 frame hash,
+ *              varint deadline, flags, change, u64 checksum
  */
 #pragma once
 
@@ -19,6 +19,7 @@ struct stream_id {
     uint64_t count;
 };
 
+bool wire_parse_number(struct bytes text, uint64_t *number);
 bool stream_id_parse(struct bytes text, struct stream_id *id);
 
 static inline int stream_id_compare(struct stream_id a, struct stream_id b)
@@ -53,6 +54,7 @@ struct item {
     bool demands_frame; /* the writer has sent a frame of its own, with... */
     uint64_t sent_seq;  /* ...this seq */
     bool skips_unchanged;
+    bool is_urgent;
 };
 
 /* What the Stream has decided about a room. It is the same on every broker. */
@@ -60,6 +62,7 @@ struct agreed {
     uint64_t seq;
     stamp frame_time;
     uint64_t frame_hash;
+    stamp deadline;  /* the earliest that a waiting offer named */
     bool is_pending; /* offers wait for a frame */
     bool must_send;  /* even if unchanged */
 };

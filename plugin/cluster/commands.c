@@ -7,12 +7,15 @@
 /* The scripts travel whole with each call, which is one batch of many rooms. So Redis has no
  * script cache to lose. */
 
+static const char TIME_SCRIPT[] =
+    "return {redis.call('TIME'), redis.call('HGET', KEYS[2], 'clock') or '0'}\n";
+
 /* Steps two and three of deciding a frame: read the shared last-frame times, then GETSET those
  * that are old. Being one script, no loser overwrites a time and no winner dies half-way. Each
  * entry names the one before it, so that a reader notices anything that Redis lost. */
 static const char APPEND_SCRIPT[] =
     "local stream, meta, now = KEYS[1], KEYS[2], ARGV[2]\n"
-    "local last, born = unpack(redis.call('HMGET', meta, 'last', 'born'))\n"
+    "local last, born, clock = unpack(redis.call('HMGET', meta, 'last', 'born', 'clock'))\n"
     "if not last or not born or redis.call('EXISTS', stream) == 0 then\n"
     "  last = redis.call('XADD', stream, '*', 'prev', '0-0')\n"
     "  born = last\n"
@@ -27,9 +30,9 @@ static const char APPEND_SCRIPT[] =
     "      and (tonumber(redis.call('GETSET', KEYS[i + 2], now)) or 0) <= limit and '1' or '0'\n"
     "  end\n"
     "end\n"
-    "last = redis.call('XADD', stream, '*', 'prev', last, 'batch', ARGV[1],\n"
-    "  'wins', table.concat(wins))\n"
-    "redis.call('HSET', meta, 'last', last)\n"
+    "last = redis.call('XADD', stream, '*', 'prev', last, 'prev_clock', clock or '0',\n"
+    "  'batch', ARGV[1], 'wins', table.concat(wins))\n"
+    "redis.call('HSET', meta, 'last', last, 'clock', now)\n"
     "return {last, born}\n";
 
 /* Snapshots only ever move forward, and only from a broker that read this very Stream. So two
@@ -144,9 +147,9 @@ void snapshots_add(struct snapshots *snapshots, const char *prefix, struct bytes
     }
 }
 
-void command_time(struct buffer *out)
+void command_time(struct buffer *out, const char *prefix)
 {
-    put_word(out, "TIME");
+    put_script(out, prefix, TIME_SCRIPT, 2);
 }
 
 void command_append(struct buffer *out, const char *prefix, struct bytes batch, stamp clock,

@@ -25,6 +25,15 @@ void pacer_new_round(struct cluster *cluster, struct room *room, nanos due)
     room_set_due(cluster->rooms, room, due);
 }
 
+nanos pacer_agreed_due(const struct cluster *cluster, const struct room *room)
+{
+    const struct rooms *rooms = cluster->rooms;
+    nanos due = earlier(room->shared->agreed.deadline - rooms->clock_offset,
+                        rooms->now + room->rule->interval);
+    /* An offer that crossed a winning claim names a deadline that has been served. */
+    return later(due, later(room_free_at(room), rooms->now));
+}
+
 static nanos lead_time(const struct cluster *cluster)
 {
     return 2 * BATCH_PERIOD + 2 * cluster->outbox.round_trip;
@@ -65,12 +74,14 @@ static void claim(struct cluster *cluster, struct room *room)
     /* A time that is long past cannot stand in the way, even if we never saw its frame. */
     stamp long_ago = rooms_clock(cluster->rooms) - room->rule->interval - MAX_LATENESS;
     stamp limit = shared->is_urgent ? STAMP_LIMIT : later(shared->agreed.frame_time, long_ago);
+    struct item item = {.kind = ITEM_CLAIM,
+                        .topic = room_topic(room),
+                        .skips_unchanged = room->rule->skip_unchanged,
+                        .is_urgent = shared->is_urgent};
     shared->has_claimed = true;
     shared->is_urgent = false;
     claims_add(&cluster->outbox.claims, cluster->prefix, room_topic(room), limit);
-    outbox_add(cluster, &(struct item){.kind = ITEM_CLAIM,
-                                       .topic = room_topic(room),
-                                       .skips_unchanged = room->rule->skip_unchanged});
+    outbox_add(cluster, &item);
 }
 
 void pacer_send_alone(struct cluster *cluster, struct room *room)
@@ -149,7 +160,7 @@ static nanos expiry_time(const struct cluster *cluster, const struct room *room)
 
 static nanos forgetting_time(const struct cluster *cluster, const struct room *room)
 {
-    if (room->exists || room->due || room->unshared_since) {
+    if (room->exists || room->due || room->unshared_since || room->shared->has_missed_frame) {
         return NEVER;
     }
     return state_is_blank(&room->state)
@@ -207,16 +218,23 @@ static nanos serve_alone(struct cluster *cluster, struct room *room)
             room_set_due(rooms, room, 0);
         }
     }
-    return room->due ? room->due : state_is_blank(&room->state) ? 0 : NEVER;
+    return room->due                      ? room->due
+           : state_is_blank(&room->state) ? forgetting_time(cluster, room)
+                                          : NEVER;
 }
 
 static void serve(struct rooms *rooms, struct room *room)
 {
     struct cluster *cluster = cluster_of(rooms);
+    if (room->shared->has_missed_frame && cluster->inbox.lag <= outbox_patience(cluster)) {
+        room->shared->session = 0;
+    }
     nanos next = !rejoin(cluster, room)     ? rooms->now + RETRY_DELAY
                  : cluster_is_live(cluster) ? serve_live(cluster, room)
                                             : serve_alone(cluster, room);
-    if (next <= rooms->now && forgetting_time(cluster, room) <= rooms->now) {
+    if (room->shared->has_missed_frame && cluster_is_live(cluster)) {
+        queue_set(&rooms->queue, room, earlier(next, rooms->now + RETRY_DELAY));
+    } else if (next <= rooms->now && forgetting_time(cluster, room) <= rooms->now) {
         room_forget(rooms, room);
     } else {
         queue_set(&rooms->queue, room, next);
@@ -246,9 +264,10 @@ static void changed(struct rooms *rooms, struct room *room, bool urgent)
 static void sent_event(struct rooms *rooms, struct room *room, struct bytes event)
 {
     struct cluster *cluster = cluster_of(rooms);
-    if (cluster_is_live(cluster) && !outbox_is_full(cluster)) {
+    if (!outbox_is_full(cluster)) {
         /* The others lay it over their state, so that should be ours. */
-        if (room->unshared_since && room->shared->session == cluster->session) {
+        if (room->unshared_since && cluster_is_live(cluster) &&
+            room->shared->session == cluster->session) {
             note_write(cluster, room, false);
             pacer_offer(cluster, room);
             queue_set(&rooms->queue, room, rooms->now);

@@ -69,6 +69,20 @@ static bool repeat_agreed_frame(struct cluster *cluster, struct room *room)
     return true;
 }
 
+static nanos due_after_rejoining(const struct cluster *cluster, const struct room *room)
+{
+    const struct shared_room *shared = room->shared;
+    nanos now = cluster->rooms->now;
+    nanos due = shared->agreed.is_pending ? pacer_agreed_due(cluster, room) : NEVER;
+    if (shared->needs_offer) {
+        nanos own = room->due        ? room->due
+                    : room->restored ? now
+                                     : room_next_due(cluster->rooms, room);
+        due = earlier(due, shared->is_urgent ? now : later(own, later(room_free_at(room), now)));
+    }
+    return due == NEVER ? 0 : due;
+}
+
 static bool settle_frames(struct cluster *cluster, struct room *room)
 {
     struct rooms *rooms = cluster->rooms;
@@ -78,6 +92,12 @@ static bool settle_frames(struct cluster *cluster, struct room *room)
         room->last_frame =
             later(room->last_frame, earlier(agreed->frame_time - rooms->clock_offset, rooms->now));
     }
+    /* A deletion took the cluster's seq back to 0, so ours is higher without being ahead. */
+    bool missed_deletion =
+        !room->exists && room->seq && !agreed->is_pending && !shared->is_apart && !shared->is_ahead;
+    if (missed_deletion && !room_send_frame(rooms, room)) {
+        return false;
+    }
     bool sent_otherwise = room->seq && !room->restored && room->seq == agreed->seq &&
                           room->frame_hash != agreed->frame_hash;
     shared->is_ahead |=
@@ -85,12 +105,7 @@ static bool settle_frames(struct cluster *cluster, struct room *room)
     shared->needs_offer = shared->is_apart || shared->is_ahead;
     shared->has_demanded = false;
 
-    nanos due = 0;
-    if (shared->needs_offer || agreed->is_pending) {
-        due = room->due ? later(room->due, room_free_at(room)) : room_next_due(rooms, room);
-        due = shared->is_urgent || (room->restored && room_free_at(room) < rooms->now) ? rooms->now
-                                                                                       : due;
-    }
+    nanos due = due_after_rejoining(cluster, room);
     shared->is_urgent &= due != 0;
     pacer_new_round(cluster, room, 0);
 
@@ -124,6 +139,7 @@ bool rejoin(struct cluster *cluster, struct room *room)
     if (room->rule && !settle_frames(cluster, room)) {
         return false;
     }
+    shared->has_missed_frame = false;
     shared->session = cluster->session;
     if (!room->rule && shared->is_apart) {
         pacer_offer(cluster, room);

@@ -63,6 +63,7 @@ struct tree *replica_open(struct cluster *cluster, struct room *room)
 
 bool replica_join(struct cluster *cluster, struct room *room, struct bytes change, bool *gained)
 {
+    rooms_see_stamp(cluster->rooms, change_open(change).header.newest);
     struct tree *replica = replica_open(cluster, room);
     return replica && room_join(cluster->rooms, room, change, false, gained) &&
            (!room->shared->is_apart ||

@@ -3,7 +3,6 @@
 #include "cluster/link_messages.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 
 /* The link notices a silent Redis sooner. This is for one that answers but never shows us our
  * own batches. */
@@ -63,7 +62,8 @@ void session_complain(struct cluster *cluster, const char *what, enum wire_resul
 static void drop_reply(struct cluster *cluster)
 {
     message_free(cluster->inbox.reply);
-    cluster->inbox = (struct inbox){.progress_at = cluster->inbox.progress_at};
+    cluster->inbox =
+        (struct inbox){.progress_at = cluster->inbox.progress_at, .lag = cluster->inbox.lag};
 }
 
 static void stop(struct cluster *cluster)
@@ -96,7 +96,7 @@ static void begin(struct cluster *cluster)
     struct message *command = session_begin_command(cluster, COMMAND_TIME);
     if (command) {
         cluster->phase = PHASE_TIMING;
-        command_time(&command->body);
+        command_time(&command->body, cluster->prefix);
         session_post(cluster, command);
     }
 }
@@ -139,12 +139,13 @@ void session_go_live(struct cluster *cluster)
     log_state(cluster, SEVERITY_NOTICE, "in reach at ", cluster->address);
 }
 
+/* -1 if it is none, or is too large for a time in microseconds. */
 static int64_t read_number(struct reader *strings)
 {
-    char text[16];
-    struct bytes word = read_sized(strings);
-    snprintf(text, sizeof text, "%.*s", (int)earlier((nanos)word.size, sizeof text), word.data);
-    return strtoll(text, NULL, 10);
+    uint64_t number;
+    bool fits =
+        wire_parse_number(read_sized(strings), &number) && number < STAMP_LIMIT / MICROSECOND;
+    return fits ? (int64_t)number : -1;
 }
 
 /* At first contact the clock is set, forward or back, and the stamps made so far move with it.
@@ -154,14 +155,17 @@ static bool learn_time(struct cluster *cluster, struct reader strings)
     struct rooms *rooms = cluster->rooms;
     int64_t seconds = read_number(&strings);
     int64_t micros = read_number(&strings);
+    int64_t last_batch = read_number(&strings);
     if (seconds <= 0 || seconds >= STAMP_LIMIT / SECOND - 1 || micros < 0 || micros > 999999) {
         return false;
     }
     cluster->redis_offset = seconds * SECOND + micros * MICROSECOND - rooms->now;
     if (!cluster->knows_time) {
         cluster->knows_time = true;
+        /* Redis's clock may have been set back since the cluster took its time from it. */
+        stamp offset = later(cluster->redis_offset, last_batch * MICROSECOND - rooms->now);
         cluster->provisional_shift =
-            later(cluster->redis_offset - rooms->clock_offset,
+            later(offset - rooms->clock_offset,
                   cluster->provisional_after + 1 - cluster->provisional_from);
         rooms->clock_offset += cluster->provisional_shift;
         rooms->last_stamp += cluster->provisional_shift;
@@ -229,6 +233,7 @@ static bool take_reply(struct cluster *cluster, struct message **reply)
         if (!stream_id_parse(read_sized(&strings), &cluster->position)) {
             return false;
         }
+        cluster->position_clock = 0;
         cluster->phase = PHASE_LOADING;
         scan(cluster, bytes_of("0"));
         return true;

@@ -38,6 +38,8 @@ static bool take_offer(struct cluster *cluster, struct room *room, const struct 
     if (!replica_join(cluster, room, offer->change, &gained)) {
         return false;
     }
+    agreed->deadline =
+        agreed->is_pending ? earlier(agreed->deadline, offer->deadline) : offer->deadline;
     agreed->is_pending |= gained || offer->demands_frame;
     agreed->must_send |= offer->demands_frame;
     agreed->seq = offer->sent_seq > agreed->seq ? offer->sent_seq : agreed->seq;
@@ -50,10 +52,7 @@ static bool take_offer(struct cluster *cluster, struct room *room, const struct 
         return true;
     }
     if (agreed->is_pending) {
-        /* An offer that crossed a winning claim names a deadline that has been served. */
-        nanos due =
-            earlier(local_time(cluster, offer->deadline), rooms->now + room->rule->interval);
-        due = later(due, later(room_free_at(room), rooms->now));
+        nanos due = pacer_agreed_due(cluster, room);
         if (!room->due) {
             pacer_new_round(cluster, room, due);
         }
@@ -69,8 +68,8 @@ static bool take_offer(struct cluster *cluster, struct room *room, const struct 
     return true;
 }
 
-static bool send_won_frame(struct cluster *cluster, struct room *room, const struct tree *tree,
-                           uint64_t seq, uint64_t hash)
+static bool send_won_frame(struct cluster *cluster, struct room *room, const struct item *claim,
+                           const struct tree *tree, uint64_t seq, uint64_t hash)
 {
     struct shared_room *shared = room->shared;
     room->last_frame =
@@ -83,11 +82,10 @@ static bool send_won_frame(struct cluster *cluster, struct room *room, const str
         shared->is_ahead = true;
         return false;
     }
-    if (!frame_publish(cluster->rooms, room, tree, seq, hash)) {
-        shared->session = 0; /* so that rejoining repeats it */
-        return false;
-    }
-    return true;
+    /* After a stall, the frames that piled up would come in a burst. The last one will do. */
+    bool is_outdated =
+        !claim->is_urgent && cluster->inbox.lag > room->rule->interval + outbox_patience(cluster);
+    return !is_outdated && frame_publish(cluster->rooms, room, tree, seq, hash);
 }
 
 static bool take_win(struct cluster *cluster, struct room *room, const struct item *claim)
@@ -100,7 +98,11 @@ static bool take_win(struct cluster *cluster, struct room *room, const struct it
     if (!hash) {
         return false;
     }
-    bool skip = claim->skips_unchanged && hash == agreed->frame_hash && !agreed->must_send;
+    /* A claim can outlive the Redis that had its offers. An empty frame would read as a deletion.
+     */
+    bool is_baseless = node_is_blank(&tree->top) && !tree->top.cleared;
+    bool skip =
+        is_baseless || (claim->skips_unchanged && hash == agreed->frame_hash && !agreed->must_send);
     uint64_t seq = agreed->seq + !skip;
     *agreed = (struct agreed){
         .seq = rooms->payload.size ? seq : 0,
@@ -108,13 +110,15 @@ static bool take_win(struct cluster *cluster, struct room *room, const struct it
         .frame_hash = hash,
     };
     bool is_served = is_serving(cluster, room);
-    bool is_current = is_served && (skip ? !shared->is_ahead && room->frame_hash == hash
-                                         : send_won_frame(cluster, room, tree, seq, hash));
+    bool is_current = is_served && (skip ? !shared->is_ahead && room->frame_hash == hash &&
+                                               room->seq == agreed->seq
+                                         : send_won_frame(cluster, room, claim, tree, seq, hash));
     replica_purge(cluster, room);
     if (!replica_compare(cluster, room, 0)) {
         return false;
     }
     if (is_served) {
+        shared->has_missed_frame = !is_current && !shared->is_ahead;
         shared->needs_offer &= shared->is_apart || shared->is_ahead;
         shared->is_urgent &= shared->needs_offer;
         room->unsent = is_current ? shared->is_apart : room->unsent;
@@ -188,6 +192,7 @@ struct stream_entry {
     struct stream_id id;
     struct stream_id previous;
     bool has_previous;
+    uint64_t previous_clock;
     struct bytes batch;
     struct bytes wins;
 };
@@ -206,6 +211,8 @@ static bool read_entry(struct reader *strings, struct stream_entry *entry)
         struct bytes value = read_sized(&ahead);
         if (bytes_equal(name, bytes_of("prev"))) {
             entry->has_previous = stream_id_parse(value, &entry->previous);
+        } else if (bytes_equal(name, bytes_of("prev_clock"))) {
+            wire_parse_number(value, &entry->previous_clock);
         } else if (bytes_equal(name, bytes_of("batch"))) {
             entry->batch = value;
         } else if (bytes_equal(name, bytes_of("wins"))) {
@@ -219,6 +226,7 @@ static void note_batch(struct cluster *cluster)
 {
     const struct batch_header *batch = &cluster->inbox.batch;
     rooms_see_stamp(cluster->rooms, batch->clock);
+    cluster->inbox.lag = rooms_clock(cluster->rooms) - batch->clock;
     if (batch->writer != cluster->rooms->writer) {
         peers_note(cluster, batch);
         return;
@@ -227,6 +235,12 @@ static void note_batch(struct cluster *cluster)
     if (cluster->phase == PHASE_REPLAYING && batch->serial >= cluster->replay_ends) {
         session_go_live(cluster);
     }
+}
+
+static void move_to(struct cluster *cluster, struct stream_id id, stamp clock)
+{
+    cluster->position = id;
+    cluster->position_clock = (uint64_t)(clock / MICROSECOND);
 }
 
 static void open_entry(struct cluster *cluster)
@@ -242,10 +256,15 @@ static void open_entry(struct cluster *cluster)
     bool is_marker = entry.has_previous && !entry.batch.data;
     enum wire_result result =
         is_marker ? WIRE_OK : wire_read_batch(entry.batch, &inbox->batch, &items);
-    bool follows = entry.has_previous && stream_id_compare(entry.previous, cluster->position) == 0;
+    /* A replica that took over can hand out the same ids again, but not with the same clocks. */
+    bool follows = entry.has_previous &&
+                   stream_id_compare(entry.previous, cluster->position) == 0 &&
+                   (!cluster->position_clock || cluster->position_clock == entry.previous_clock);
     if (result != WIRE_OK || !entry.has_previous) {
         session_complain(cluster, "an entry", result == WIRE_OK ? WIRE_DAMAGED : result);
-        cluster->position = follows ? entry.id : cluster->position;
+        if (follows) {
+            move_to(cluster, entry.id, 0);
+        }
         return;
     }
     /* A gap that is still there after reloading was cut into the Stream, and will not heal. */
@@ -257,7 +276,7 @@ static void open_entry(struct cluster *cluster)
                         true, 0);
         return;
     }
-    cluster->position = entry.id;
+    move_to(cluster, entry.id, is_marker ? 0 : inbox->batch.clock);
     if (!is_marker) {
         inbox->items = items;
         inbox->wins = reader_of(entry.wins);

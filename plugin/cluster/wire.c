@@ -2,6 +2,11 @@
 
 #include "base/checksum.h"
 
+enum claim_flag {
+    CLAIM_SKIPS_UNCHANGED = 1,
+    CLAIM_URGENT = 2,
+};
+
 enum snapshot_flag {
     SNAPSHOT_PENDING = 1,
     SNAPSHOT_MUST_SEND = 2,
@@ -14,6 +19,12 @@ static bool read_decimal(struct reader *in, uint64_t *number)
         *number = *number * 10 + (read_byte(in) - '0');
     }
     return digits > 0 && digits <= 20;
+}
+
+bool wire_parse_number(struct bytes text, uint64_t *number)
+{
+    struct reader in = reader_of(text);
+    return read_decimal(&in, number) && !in.left;
 }
 
 bool stream_id_parse(struct bytes text, struct stream_id *id)
@@ -57,7 +68,8 @@ void wire_put_item(struct buffer *out, const struct item *item)
         buffer_put_varint(out, item->demands_frame ? item->sent_seq + 1 : 0);
     }
     if (item->kind == ITEM_CLAIM) {
-        buffer_put_byte(out, item->skips_unchanged);
+        buffer_put_byte(out, (item->skips_unchanged ? CLAIM_SKIPS_UNCHANGED : 0U) |
+                                 (item->is_urgent ? CLAIM_URGENT : 0U));
     } else {
         buffer_put_sized(out, item->change);
     }
@@ -68,7 +80,9 @@ bool wire_read_item(struct reader *items, struct item *item)
     *item = (struct item){.kind = read_byte(items)};
     item->topic = read_sized(items);
     if (item->kind == ITEM_CLAIM) {
-        item->skips_unchanged = read_byte(items);
+        unsigned flags = read_byte(items);
+        item->skips_unchanged = flags & CLAIM_SKIPS_UNCHANGED;
+        item->is_urgent = flags & CLAIM_URGENT;
         return !items->failed;
     }
     if (item->kind == ITEM_OFFER) {
@@ -115,6 +129,7 @@ void wire_put_snapshot(struct buffer *out, const struct snapshot *snapshot)
     buffer_put_varint(out, agreed->seq);
     buffer_put_varint(out, (uint64_t)agreed->frame_time);
     buffer_put_u64(out, agreed->frame_hash);
+    buffer_put_varint(out, (uint64_t)agreed->deadline);
     buffer_put_byte(out, (agreed->is_pending ? SNAPSHOT_PENDING : 0U) |
                              (agreed->must_send ? SNAPSHOT_MUST_SEND : 0U));
     buffer_put(out, snapshot->state);
@@ -131,6 +146,7 @@ enum wire_result wire_read_snapshot(struct bytes blob, struct snapshot *snapshot
     agreed->seq = read_varint(&in);
     agreed->frame_time = as_stamp(&in, read_varint(&in));
     agreed->frame_hash = read_u64(&in);
+    agreed->deadline = as_stamp(&in, read_varint(&in));
     unsigned flags = read_byte(&in);
     agreed->is_pending = flags & SNAPSHOT_PENDING;
     agreed->must_send = flags & SNAPSHOT_MUST_SEND;

@@ -179,6 +179,8 @@ static void resume_room(void *context, struct table_entry *entry)
 {
     struct resuming *resuming = context;
     struct room *room = (struct room *)entry;
+    /* Only now: stamps in the journal may have been moved back by a later record. */
+    rooms_see_stamp(resuming->rooms, state_header(&room->state).newest);
     room->restored = true;
     room->unsettled = true;
     if (room->unsent && room->rule) {

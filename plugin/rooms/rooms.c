@@ -226,9 +226,9 @@ struct tree *room_open(struct rooms *rooms, struct room *room, bool to_write)
 /* Expiry runs on the monotonic clock, so that no jump of the stamps' clock deletes rooms. */
 static void note_stamps(struct rooms *rooms, struct room *room, struct change_header header)
 {
-    rooms_see_stamp(rooms, header.newest);
+
     if (header.updated && header.updated == state_header(&room->state).updated) {
-        room->last_update = header.updated - rooms->clock_offset;
+        room->last_update = earlier(header.updated - rooms->clock_offset, rooms->now);
     }
     note_existence(rooms, room);
 }

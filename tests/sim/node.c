@@ -1,0 +1,127 @@
+#include "sim/node.h"
+
+#include "rooms/presence.h"
+#include "rooms/records.h"
+#include "rooms/update.h"
+
+#include <assert.h>
+
+static void must_restore(enum restore_result result)
+{
+    assert(result == RESTORE_OK);
+}
+
+static bool is_replaced(struct reader rest, struct bytes topic)
+{
+    for (; rest.left; read_sized(&rest)) {
+        if (bytes_equal(read_sized(&rest), topic)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static void restore(struct sim_node *node)
+{
+    node->rooms->clock_offset += node->clock_ahead;
+    node->rooms->last_in_cluster = node->last_in_cluster;
+    for (struct reader in = reader_of(buffer_bytes(&node->saved_rooms)); in.left;) {
+        struct bytes topic = read_sized(&in);
+        struct bytes saved = read_sized(&in);
+        if (saved.size && !is_replaced(in, topic)) {
+            must_restore(records_restore(node->rooms, topic, saved));
+        }
+    }
+    must_restore(records_replay(node->rooms, buffer_bytes(&node->journal)));
+    records_resume(node->rooms);
+}
+
+void node_start(struct sim_node *node, nanos now, uint64_t writer)
+{
+    node->rooms = rooms_create(node->config, node->outlet, writer, writer, now + node->boot,
+                               EPOCH + now + node->wall_error);
+    node->cluster = node->config->redis.enabled ? cluster_create(node->rooms) : NULL;
+    if (node->has_store) {
+        restore(node);
+    }
+    if (node->cluster) {
+        cluster_start(node->cluster);
+    }
+}
+
+static void flush(struct sim_node *node)
+{
+    buffer_put(&node->journal, buffer_bytes(&node->rooms->records));
+    buffer_rewind(&node->rooms->records, 0);
+}
+
+void node_kill(struct sim_node *node)
+{
+    if (node->rooms) {
+        flush(node);
+    }
+    rooms_destroy(node->rooms);
+    cluster_destroy(node->cluster);
+    node->rooms = NULL;
+    node->cluster = NULL;
+}
+
+void node_free(struct sim_node *node)
+{
+    node_kill(node);
+    buffer_free(&node->saved_rooms);
+    buffer_free(&node->journal);
+}
+
+bool node_update(struct sim_node *node, nanos now, int client, const char *topic,
+                 const char *payload, bool retained)
+{
+    struct route route;
+    enum route_kind kind = route_find(node->config, topic, &route);
+    assert(kind == ROUTE_UPDATE);
+    struct update update = {&route, bytes_of(payload), retained, &node->clients[client]};
+    struct problem cause;
+    node->rooms->now = now + node->boot;
+    return update_apply(node->rooms, &update, &cause);
+}
+
+void node_disconnect(struct sim_node *node, nanos now, int client)
+{
+    node->rooms->now = now + node->boot;
+    presence_disconnect(node->rooms, &node->clients[client]);
+}
+
+void node_run(struct sim_node *node, nanos now)
+{
+    node->rooms->now = now + node->boot;
+    bool worked = true;
+    for (int steps = 0; worked && !node->has_spun; steps++) {
+        node->has_spun = steps > 100000;
+        worked = node->cluster && cluster_step(node->cluster);
+        worked |= rooms_step(node->rooms);
+    }
+}
+
+nanos node_wake_time(const struct sim_node *node)
+{
+    nanos at = rooms_wake_time(node->rooms);
+    if (node->has_spun) {
+        return NEVER;
+    }
+    at = node->cluster ? earlier(at, cluster_wake_time(node->cluster)) : at;
+    return at == NEVER ? at : at - node->boot;
+}
+
+void node_checkpoint(struct sim_node *node, nanos now, bool finished)
+{
+    flush(node);
+    while (node->rooms->unsaved_count) {
+        records_save_next(node->rooms, &node->saved_rooms);
+    }
+    if (finished) {
+        buffer_rewind(&node->journal, 0);
+        node->clock_ahead = node->boot + node->rooms->clock_offset - EPOCH - node->wall_error;
+        node->last_in_cluster = node->rooms->last_in_cluster;
+    }
+    node_run(node, now);
+}

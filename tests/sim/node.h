@@ -1,0 +1,47 @@
+/* A simulated broker: the real core, with a store that is two buffers and a clock that is given. */
+#pragma once
+
+#include "cluster/cluster.h"
+
+enum {
+    NODE_CLIENTS = 4
+};
+
+struct sim_node {
+    /* Set before the first start. */
+    const struct config *config;
+    struct outlet outlet;
+    bool has_store;
+    nanos boot;       /* its monotonic clock is the world's plus this */
+    nanos wall_error; /* how wrong its wall clock is */
+
+    struct rooms *rooms; /* NULL while it is not running */
+    struct cluster *cluster;
+    bool has_spun;              /* it found work without end, and was left at that */
+    char clients[NODE_CLIENTS]; /* their addresses are connections */
+
+    struct buffer saved_rooms; /* later ones replace earlier ones */
+    struct buffer journal;
+    nanos clock_ahead;
+    stamp last_in_cluster;
+};
+
+/* The true time of day when the world's clock reads 0. */
+#define EPOCH (1800000000 * SECOND)
+
+void node_start(struct sim_node *node, nanos now, uint64_t writer);
+
+/* As by kill -9: the store keeps what was journaled. */
+void node_kill(struct sim_node *node);
+void node_free(struct sim_node *node);
+
+bool node_update(struct sim_node *node, nanos now, int client, const char *topic,
+                 const char *payload, bool retained);
+void node_disconnect(struct sim_node *node, nanos now, int client);
+
+/* Does all that is due. */
+void node_run(struct sim_node *node, nanos now);
+nanos node_wake_time(const struct sim_node *node);
+
+/* Saves the rooms that changed. Unless `finished`, the journal stays, as after a crash within. */
+void node_checkpoint(struct sim_node *node, nanos now, bool finished);
