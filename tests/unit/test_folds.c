@@ -1,0 +1,293 @@
+/* Fields, and the folds that collect: count, sum, recent and presence. */
+#include "unit/core_script.h"
+
+#define GATHER "room dev/+/#\nstate_topic all/{1}\nfield /{2}\n"
+
+static void start_live(void)
+{
+    start(LIVE_BLOCKS);
+    accepted("live/a/info", "{}");
+}
+
+TEST(a_field_takes_json_or_text)
+{
+    static const char *const PAIRS[][2] = {
+        {"21.50", "21.50"},
+        {"007", "'007'"},
+        {"nan", "null"},
+        {"ON", "'ON'"},
+        {"'ON'", "'ON'"},
+        {" true\r\n", "true"},
+        {"[1, 2]", "[1,2]"},
+        {"[1, 2", "'[1, 2'"},
+        {"info", "'info'"},
+        {"1,5", "'1,5'"},
+        {"-", "'-'"},
+        {"21 °C", "'21 °C'"},
+        {"a'b\\c\nd\x01", "'a\\'b\\\\c\\nd\\u0001'"},
+        {"1,'admin':true", "'1,\\'admin\\':true'"},
+        {"{ 'a': 1 }", "{'a':1}"},
+    };
+    for (size_t i = 0; i < COUNT_OF(PAIRS); i++) {
+        start("nulls keep\n" GATHER "room list\nstate_topic items\nfield /v\nfold recent");
+        accepted("dev/a/v", PAIRS[i][0]);
+        assert_state("all/a", quoted("{'v':%s}", PAIRS[i][1]).data);
+        accepted("list", PAIRS[i][0]);
+        assert_state("items", quoted("{'v':[%s]}", PAIRS[i][1]).data);
+    }
+    refused("invalid JSON", "dev/a/v", "{oops");
+    refused("invalid JSON", "list", "{oops");
+    refused("UTF-8", "dev/a/v", "21\xb0");
+    refused("UTF-8", "list", "21\xb0");
+}
+
+TEST(captured_levels_nest_and_stay_text)
+{
+    start(GATHER);
+    accepted("dev/a/x", "1");
+    accepted("dev/a/x/0", "2");
+    accepted("dev/a/x/~1\"\\", "3");
+    accepted("dev/a//y", "4");
+    assert_state("all/a", "{'':{'y':4},'x':{'0':2,'~1\\'\\\\':3}}");
+    accepted("dev/a/x", "5");
+    assert_state("all/a", "{'':{'y':4},'x':5}");
+}
+
+TEST(a_field_has_1_to_64_levels)
+{
+    start(GATHER);
+    refused("levels", "dev/a", "1");
+    char topic[200] = "dev/a";
+    char *end = topic + strlen(topic);
+    for (int i = 0; i < 64; i++) {
+        end = stpcpy(end, "/x");
+    }
+    accepted(topic, "1");
+    stpcpy(end, "/x");
+    refused("levels", topic, "1");
+}
+
+TEST(under_a_field_merge_patches_and_last_replaces)
+{
+    start("state_topic all\nroom m\nfield /m\nroom l\nfield /l\nfold last");
+    for (const char *const *topic = (const char *[]){"m", "l", NULL}; *topic; topic++) {
+        accepted(*topic, "{'a':1,'b':{'c':2}}");
+        accepted(*topic, "{'b':{'d':3},'e':null}");
+    }
+    assert_state("all", "{'l':{'b':{'d':3},'e':null},'m':{'a':1,'b':{'c':2,'d':3}}}");
+}
+
+TEST(an_empty_update_deletes_its_field_and_makes_nothing)
+{
+    start(GATHER);
+    accepted("dev/b/x", "");
+    accepted("dev/a/x/y", "1");
+    accepted("dev/a/z", "2");
+    accepted("dev/a/x/y", "");
+    accepted("dev/a/z/below", "");
+    accepted("dev/a/no/such", "");
+    run_until_ms(60000);
+    assert_frames("1000 all/a #1 {'x':{},'z':2}\n");
+}
+
+TEST(viewers_cannot_create_a_room_that_has_a_host)
+{
+    static const char *const INPUTS[] = {"live/a/like", "live/a/tip", "live/a/chat", "live/a/here"};
+    start(LIVE_BLOCKS);
+    for (int round = 0; round < 2; round++) {
+        for (size_t i = 0; i < COUNT_OF(INPUTS); i++) {
+            refused("may not create", INPUTS[i], "1");
+        }
+        accepted("live/a/info", "{}");
+        accepted("live/a/info", "", .retained = true);
+    }
+    start("room like/+\nstate_topic likes/{1}\nfield /n\nfold count");
+    accepted("like/a", "");
+    assert_state("likes/a", "{'n':1}");
+}
+
+TEST(a_count_adds_one_whatever_the_payload)
+{
+    start_live();
+    accepted("live/a/like", "1000");
+    accepted("live/a/like", "", .retained = true);
+    accepted("live/a/like", "{'likes':null}");
+    accepted("live/a/like", "\xff");
+    assert_state("live/a", "{'likes':4}");
+}
+
+TEST(a_count_goes_on_from_what_the_host_set)
+{
+    static const char *const PAIRS[][2] = {
+        {"100", "102"},  {"null", "2"},
+        {"-2", "0"},     {"'7'", "2"},
+        {"0.50", "2.5"}, {"[7]", "2"},
+        {"1e3", "1002"}, {"{'x':7}", "2"},
+        {"true", "2"},   {"9007199254740993", "9007199254740995"},
+    };
+    start_live();
+    for (size_t i = 0; i < COUNT_OF(PAIRS); i++) {
+        accepted("live/a/info", quoted("{'likes':%s}", PAIRS[i][0]).data);
+        accepted("live/a/like", "");
+        accepted("live/a/like", "");
+        assert_state("live/a", quoted("{'likes':%s}", PAIRS[i][1]).data);
+    }
+    accepted("live/a/info", "{'likes':{'y':1}}");
+    assert_state("live/a", "{'likes':{'y':1}}");
+    accepted("live/a/info", "{'likes':1e30}");
+    refused("too large", "live/a/like", "");
+}
+
+TEST(a_sum_is_exact)
+{
+    start_live();
+    accepted("live/a/tip", "0.1");
+    accepted("live/a/tip", " 0.2\r\n");
+    assert_state("live/a", "{'tips':0.3}");
+    accepted("live/a/tip", "-0.300001");
+    assert_state("live/a", "{'tips':-0.000001}");
+    for (int i = 0; i < 100; i++) {
+        accepted("live/a/tip", "999999999999999999");
+    }
+    assert_state("live/a", "{'tips':99999999999999999899.999999}");
+}
+
+TEST(a_sum_takes_only_what_it_can_add_exactly)
+{
+    static const char *const BAD[] = {"",
+                                      "ten",
+                                      "1,5",
+                                      "'1'",
+                                      "nan",
+                                      "0.0000001",
+                                      "1e18",
+                                      "1000000000000000000",
+                                      "1234567890123.123456",
+                                      "1 2"};
+    start_live();
+    accepted("live/a/tip", "123456789012.123456");
+    for (size_t i = 0; i < COUNT_OF(BAD); i++) {
+        refused("decimal number", "live/a/tip", BAD[i]);
+    }
+    assert_state("live/a", "{'tips':123456789012.123456}");
+}
+
+TEST(a_list_keeps_the_newest_items_oldest_first)
+{
+    start_live();
+    accepted("live/a/chat", "one");
+    accepted("live/a/chat", "{'b':null, 'a':2}");
+    accepted("live/a/chat", "null");
+    assert_state("live/a", "{'chat':['one',{'b':null,'a':2},null]}");
+    accepted("live/a/chat", "4");
+    accepted("live/a/chat", "4");
+    refused("empty", "live/a/chat", "");
+    assert_state("live/a", "{'chat':[null,4,4]}");
+}
+
+TEST(a_list_goes_on_from_what_the_host_set)
+{
+    static const char *const PAIRS[][2] = {
+        {"[]", "[0]"},    {"['],[',[1]]", "['],[',[1],0]"},
+        {"null", "[0]"},  {"[1,2,3,4]", "[3,4,0]"},
+        {"'[1]'", "[0]"}, {"{'a':1}", "[0]"},
+    };
+    start_live();
+    for (size_t i = 0; i < COUNT_OF(PAIRS); i++) {
+        accepted("live/a/info", quoted("{'chat':%s}", PAIRS[i][0]).data);
+        accepted("live/a/chat", "0");
+        assert_state("live/a", quoted("{'chat':%s}", PAIRS[i][1]).data);
+    }
+}
+
+TEST(presence_counts_each_connection_once)
+{
+    start_live();
+    accepted("live/b/info", "{}");
+    for (unsigned client = 1; client <= 3; client++) {
+        accepted("live/a/here", "1", .client = client);
+        accepted("live/a/here", "again", .client = client);
+    }
+    accepted("live/b/here", "1", .client = 1);
+    accepted("live/a/here", "", .client = 9);
+    accepted("live/none/here", "", .client = 1);
+    assert_state("live/a", "{'viewers':3}");
+    accepted("live/a/here", "", .client = 2);
+    core_disconnect(core, 2);
+    assert_state("live/a", "{'viewers':2}");
+
+    run_until_ms(5000);
+    core_disconnect(core, 1);
+    run_until_ms(6000);
+    assert_string_equal(core_last_frame(core, "live/a")->payload, "{\"viewers\":1}");
+    assert_string_equal(core_last_frame(core, "live/b")->payload, "{\"viewers\":0}");
+}
+
+TEST(no_other_block_may_write_a_presence)
+{
+    static const char *const WRITES[] = {"{'t':2,'n':{'here':9}}", "{'n':{'here':null}}",
+                                         "{'n':{'here':{}}}", "{'n':null}", "{'n':[]}"};
+    start("state_topic all\nroom info\nroom here\nfield /n/here\nfold presence");
+    accepted("info", "{'t':1}");
+    accepted("here", "1");
+    for (size_t i = 0; i < COUNT_OF(WRITES); i++) {
+        refused("presence", "info", WRITES[i]);
+    }
+    accepted("info", "{'n':{'max':9}}");
+    assert_state("all", "{'n':{'here':1,'max':9},'t':1}");
+}
+
+TEST(presence_is_counted_per_field)
+{
+    start("room here/+\nstate_topic all\nfield /at/{1}\nfold presence");
+    accepted("here/x", "1", .client = 1);
+    accepted("here/y", "1", .client = 1);
+    accepted("here/y", "1", .client = 2);
+    assert_state("all", "{'at':{'x':1,'y':2}}");
+    core_disconnect(core, 1);
+    assert_state("all", "{'at':{'x':0,'y':1}}");
+}
+
+TEST(nothing_comes_back_after_a_deletion)
+{
+    start_live();
+    accepted("live/a/like", "");
+    accepted("live/a/chat", "old");
+    for (unsigned client = 1; client <= 3; client++) {
+        accepted("live/a/here", "1", .client = client);
+    }
+    accepted("live/a/info", "", .retained = true);
+    core_disconnect(core, 1);
+    assert_state("live/a", "");
+    accepted("live/a/info", "{}");
+    core_disconnect(core, 2);
+    assert_state("live/a", "{}");
+    accepted("live/a/like", "");
+    accepted("live/a/chat", "new");
+    accepted("live/a/here", "1", .client = 4);
+    core_disconnect(core, 3);
+    assert_state("live/a", "{'chat':['new'],'likes':1,'viewers':1}");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        core_test(a_field_takes_json_or_text),
+        core_test(captured_levels_nest_and_stay_text),
+        core_test(a_field_has_1_to_64_levels),
+        core_test(under_a_field_merge_patches_and_last_replaces),
+        core_test(an_empty_update_deletes_its_field_and_makes_nothing),
+        core_test(viewers_cannot_create_a_room_that_has_a_host),
+        core_test(a_count_adds_one_whatever_the_payload),
+        core_test(a_count_goes_on_from_what_the_host_set),
+        core_test(a_sum_is_exact),
+        core_test(a_sum_takes_only_what_it_can_add_exactly),
+        core_test(a_list_keeps_the_newest_items_oldest_first),
+        core_test(a_list_goes_on_from_what_the_host_set),
+        core_test(presence_counts_each_connection_once),
+        core_test(no_other_block_may_write_a_presence),
+        core_test(presence_is_counted_per_field),
+        core_test(nothing_comes_back_after_a_deletion),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

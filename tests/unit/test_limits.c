@@ -1,0 +1,224 @@
+/* max_update, max_state, max_rooms and max_memory, and more rooms than stay open. */
+#include "base/memory.h"
+#include "unit/core_script.h"
+
+/* {"KEY":"   "} of exactly this size. */
+static const char *object_of_size(char key, int size)
+{
+    return quoted("{'%c':'%*s'}", key, size - 8, "").data;
+}
+
+TEST(max_update_is_exact)
+{
+    start("max_update 100");
+    accepted("room/a", object_of_size('a', 100));
+    refused("max_update", "room/a", object_of_size('a', 101));
+    start(LIVE_BLOCKS);
+    accepted("live/a/info", object_of_size('a', 5000));
+    accepted("live/a/chat", object_of_size('a', 1024));
+    refused("max_update", "live/a/chat", object_of_size('a', 1025));
+}
+
+TEST(max_state_is_exact)
+{
+    start("max_state 1000\nmax_update 2K");
+    refused("max_state", "room/a", object_of_size('a', 1001));
+    accepted("room/a", object_of_size('a', 500));
+    refused("max_state", "room/a", object_of_size('b', 502));
+    assert_state("room/a", object_of_size('a', 500));
+    accepted("room/a", object_of_size('b', 501));
+    assert_int_equal(core_state(core, "room/a").size, 1000);
+    accepted("room/a", "{'a':null,'c':1}");
+
+    accepted("room/plain", quoted("%1000d", 1).data);
+    refused("max_state", "room/plain", quoted("%1001d", 1).data);
+}
+
+TEST(max_state_counts_escapes_as_they_are_sent)
+{
+    char controls[201] = "";
+    memset(controls, 1, 200);
+    start("max_state 1207\nroom in/+\nstate_topic all\nfield /{1}");
+    refused("max_state", "in/a", controls);
+    refused("max_state", quoted("in/%s", controls).data, "123");
+    accepted(quoted("in/%s", controls).data, "12");
+    assert_int_equal(core_state(core, "all").size, 1207);
+}
+
+TEST(a_room_past_a_lowered_max_state_may_still_shrink)
+{
+    start("");
+    accepted("room/a", object_of_size('a', 500));
+    core->config->max_state = 100;
+    refused("max_state", "room/a", "{'b':1}");
+    accepted("room/a", object_of_size('a', 500));
+    accepted("room/a", object_of_size('a', 400));
+    accepted("room/a", "", .retained = true);
+}
+
+TEST(a_full_chat_never_blocks_the_host)
+{
+    start("max_state 100\n" LIVE_BLOCKS);
+    accepted("live/a/info", "{}");
+    for (int i = 1; i <= 5; i++) {
+        accepted("live/a/chat", quoted("'%040d'", i).data);
+    }
+    assert_state("live/a", quoted("{'chat':['%040d','%040d']}", 4, 5).data);
+    accepted("live/a/info", "{'t':'news'}");
+    assert_state("live/a", quoted("{'chat':['%040d'],'t':'news'}", 5).data);
+    accepted("live/a/info", object_of_size('t', 90));
+    assert_state("live/a", quoted("{'chat':[],'t':'%82s'}", "").data);
+    refused("max_state", "live/a/chat", "1");
+}
+
+TEST(a_list_drops_no_more_than_it_must)
+{
+    start("max_state 100\nroom in\nstate_topic all\nfield /c\nfold recent\nkeep 1000");
+    for (int i = 0; i < 500; i++) {
+        accepted("in", "12");
+    }
+    assert_int_equal(core_state(core, "all").size, 100);
+    accepted("in", quoted("'%090d'", 1).data);
+    assert_state("all", quoted("{'c':['%090d']}", 1).data);
+    refused("max_state", "in", quoted("'%091d'", 1).data);
+}
+
+TEST(a_count_goes_on_in_a_full_room)
+{
+    start("max_state 100\n" LIVE_BLOCKS);
+    accepted("live/a/info", "{}");
+    accepted("live/a/like", "");
+    refused("max_state", "live/a/info", object_of_size('t', 60));
+    accepted("live/a/info", object_of_size('t', 59));
+    for (int i = 0; i < 999; i++) {
+        accepted("live/a/like", "");
+    }
+    refused("max_state", "live/a/here", "1", .client = 1);
+    accepted("live/a/info", "{'t':null}");
+    accepted("live/a/here", "1", .client = 2);
+    assert_state("live/a", "{'likes':1000,'viewers':1}");
+}
+
+TEST(max_rooms_counts_the_rooms_that_exist)
+{
+    start("max_rooms 2");
+    accepted("room/a", "1");
+    refused("invalid JSON", "room/x", "{");
+    accepted("room/b", "1");
+    refused("max_rooms", "room/c", "1");
+    accepted("room/c", "", .retained = true);
+    accepted("room/b", "2");
+    accepted("room/a", "");
+    accepted("room/c", "1");
+    refused("max_rooms", "room/a", "1");
+    assert_int_equal(core->rooms->stats.rooms, 2);
+}
+
+TEST(max_memory_stops_growth_but_not_shrinking)
+{
+    start("max_memory 200K");
+    accepted("room/first", object_of_size('a', 5000));
+    int count = 0;
+    while (core_publish(core, PUBLISH(quoted("room/%d", count).data, object_of_size('a', 2000)))) {
+        assert_in_range(++count, 1, 102);
+    }
+    assert_says(core->cause.text, "max_memory");
+    assert_in_range(count, 70, 102);
+    assert_in_range(memory_used(), 0, 201 * 1024);
+
+    core->config->max_memory = 1;
+    refused("max_memory", "room/first", "{'b':1}");
+    refused("max_memory", "room/new", "1");
+    accepted("room/first", object_of_size('a', 5000));
+    accepted("room/first", "{'a':null,'b':1}");
+    accepted("room/0", "", .retained = true);
+    assert_state("room/first", "{'b':1}");
+}
+
+TEST(a_full_list_and_a_count_go_on_without_memory)
+{
+    start(LIVE_BLOCKS);
+    accepted("live/a/info", "{}");
+    accepted("live/a/like", "");
+    accepted("live/a/here", "1", .client = 1);
+    for (int i = 0; i < 3; i++) {
+        accepted("live/a/chat", "0");
+    }
+    core->config->max_memory = 1;
+    accepted("live/a/like", "");
+    accepted("live/a/chat", "1");
+    refused("max_memory", "live/a/here", "1", .client = 2);
+    core_disconnect(core, 1);
+    assert_state("live/a", "{'chat':[0,0,1],'likes':2,'viewers':0}");
+}
+
+TEST(memory_stays_flat_under_churn)
+{
+    start("expire 2s\n" LIVE_BLOCKS);
+    size_t settled = 0;
+    for (unsigned i = 0; i < 2000; i++) {
+        accepted(quoted("live/%u/info", i).data, "{}");
+        accepted(quoted("live/%u/here", i).data, "1", .client = i);
+        accepted("live/a/info", quoted("{'k%u':1,'k%u':null}", i, i - 1).data);
+        accepted("live/a/chat", "hello");
+        accepted("live/a/like", "");
+        core_run_for(core, SECOND);
+        core_disconnect(core, i - (i > 4 ? 4 : 0));
+        settled = i == 100 ? memory_used() : settled;
+    }
+    assert_in_range(memory_used(), 0, settled + 1024);
+}
+
+TEST(rooms_that_were_packed_lose_nothing)
+{
+    enum {
+        ROOMS = OPEN_ROOMS + 100
+    };
+    start("retain follow\n" LIVE_BLOCKS);
+    accepted("live/large/info", object_of_size('a', 5000));
+    for (unsigned round = 0; round < 2; round++) {
+        for (unsigned i = 0; i < ROOMS; i++) {
+            accepted(quoted("live/%u/info", i).data, quoted("{'n':{'%u':%u}}", round, i).data);
+            if (i < 200) {
+                accepted(quoted("live/%u/like", i).data, "");
+                accepted(quoted("live/%u/chat", i).data, "hi");
+                accepted(quoted("live/%u/here", i).data, "1", .client = round, .retained = true);
+            }
+        }
+    }
+    core_disconnect(core, 0);
+    run_until_ms(1000);
+    assert_int_equal(core->frame_count, ROOMS + 1);
+    for (const struct sent_frame *frame = core->frames; frame <= &core->frames[ROOMS]; frame++) {
+        unsigned long i = strtoul(frame->topic + strlen("live/"), NULL, 10);
+        if (strcmp(frame->topic, "live/large") == 0) {
+            assert_string_equal(frame->payload, object_of_size('a', 5000));
+            continue;
+        }
+        bool is_live = i < 200;
+        assert_string_equal(frame->payload, quoted("{%s'n':{'0':%lu,'1':%lu}%s}",
+                                                   is_live ? "'chat':['hi','hi'],'likes':2," : "",
+                                                   i, i, is_live ? ",'viewers':1" : "")
+                                                .data);
+        assert_int_equal(frame->retain, is_live);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        core_test(max_update_is_exact),
+        core_test(max_state_is_exact),
+        core_test(max_state_counts_escapes_as_they_are_sent),
+        core_test(a_room_past_a_lowered_max_state_may_still_shrink),
+        core_test(a_full_chat_never_blocks_the_host),
+        core_test(a_list_drops_no_more_than_it_must),
+        core_test(a_count_goes_on_in_a_full_room),
+        core_test(max_rooms_counts_the_rooms_that_exist),
+        core_test(max_memory_stops_growth_but_not_shrinking),
+        core_test(a_full_list_and_a_count_go_on_without_memory),
+        core_test(memory_stays_flat_under_churn),
+        core_test(rooms_that_were_packed_lose_nothing),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
