@@ -117,6 +117,7 @@ struct cluster {
     uint32_t history;            /* rises each time the replicas start from nothing */
     uint64_t history_began;      /* serials of our first batch in this history, */
     uint64_t replay_ends;        /* and of the one whose return ends the replay */
+    nanos replay_lag;            /* how long the last such batch took */
     bool is_loaded;              /* the replicas are whole up to `position` */
     struct stream_id position;   /* the last entry of the chain that was acted on */
     uint64_t position_clock;     /* its batch's, in microseconds; 0 if unknown */
@@ -164,7 +165,8 @@ nanos session_wake_time(const struct cluster *cluster);
 /* Starts over. `reload` is for when the replicas can no longer be trusted. */
 void session_restart(struct cluster *cluster, const char *cause, bool reload, nanos delay);
 void session_out_of_memory(struct cluster *cluster);
-void session_go_live(struct cluster *cluster);
+/* The batch that was to end the replay has come back. */
+void session_end_replay(struct cluster *cluster);
 /* A command's body is written between these two. The first gives NULL without memory. */
 struct message *session_begin_command(struct cluster *cluster, enum command command);
 void session_post(struct cluster *cluster, struct message *command);

@@ -27,7 +27,7 @@ static inline nanos room_next_due(const struct rooms *rooms, const struct room *
 bool room_is_retained(const struct room *room);
 
 /* Renders into `rooms->payload`. Returns a hash of the frame, or 0 when out of memory. */
-uint64_t frame_render(struct rooms *rooms, const struct tree *tree);
+uint64_t frame_render(struct rooms *rooms, const struct room *room, const struct tree *tree);
 
 /* Publishes what frame_render just made of `tree`. False if the broker has no memory for it. */
 bool frame_publish(struct rooms *rooms, struct room *room, const struct tree *tree, uint64_t seq,

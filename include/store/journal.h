@@ -19,7 +19,8 @@ struct journal {
     int files[2];
     uint64_t store_id;
     uint64_t generation;
-    off_t size; /* of the current file; 0 if it has no header yet */
+    size_t dropped; /* bytes that journal_replay found torn or damaged */
+    off_t size;     /* of the current file; 0 if it has no header yet */
 };
 
 /* False, with errno set. */

@@ -56,7 +56,7 @@ static bool repeat_agreed_frame(struct cluster *cluster, struct room *room)
     /* A broker that has just started owes its subscribers only what is retained. */
     if (room_is_retained(room) || cluster->live_count > 1) {
         const struct tree *tree = replica_open(cluster, room);
-        uint64_t hash = tree ? frame_render(rooms, tree) : 0;
+        uint64_t hash = tree ? frame_render(rooms, room, tree) : 0;
         if (!hash || !frame_publish(rooms, room, tree, agreed->seq, hash)) {
             return false;
         }
@@ -74,11 +74,12 @@ static nanos due_after_rejoining(const struct cluster *cluster, const struct roo
     const struct shared_room *shared = room->shared;
     nanos now = cluster->rooms->now;
     nanos due = shared->agreed.is_pending ? pacer_agreed_due(cluster, room) : NEVER;
-    if (shared->needs_offer) {
+    /* The others plan their offers by a deadline that is agreed, so it stands. */
+    if (shared->needs_offer && (due == NEVER || shared->is_urgent)) {
         nanos own = room->due        ? room->due
                     : room->restored ? now
                                      : room_next_due(cluster->rooms, room);
-        due = earlier(due, shared->is_urgent ? now : later(own, later(room_free_at(room), now)));
+        due = shared->is_urgent ? now : later(own, later(room_free_at(room), now));
     }
     return due == NEVER ? 0 : due;
 }

@@ -119,12 +119,13 @@ static void replay(struct cluster *cluster)
     cluster->inbox.progress_at = cluster->rooms->now;
     outbox_flush(cluster, 0);
     cluster->replay_ends = cluster->outbox.sent;
+    cluster->replay_lag = NEVER;
     if (cluster->phase == PHASE_REPLAYING) {
         session_read_on(cluster);
     }
 }
 
-void session_go_live(struct cluster *cluster)
+static void go_live(struct cluster *cluster)
 {
     struct rooms *rooms = cluster->rooms;
     /* Deletions can have been forgotten only if this very Redis has run for long without us. */
@@ -137,6 +138,19 @@ void session_go_live(struct cluster *cluster)
     cluster->tidy.mark = (struct stream_id){0};
     rooms->paused_until = 0;
     log_state(cluster, SEVERITY_NOTICE, "in reach at ", cluster->address);
+}
+
+void session_end_replay(struct cluster *cluster)
+{
+    /* More has happened while we read. Go on for as long as that brings us nearer the present. */
+    nanos lag = cluster->inbox.lag;
+    if (lag > 2 * BATCH_PERIOD && lag < cluster->replay_lag / 2) {
+        cluster->replay_lag = lag;
+        cluster->replay_ends = cluster->outbox.sent + 1;
+        cluster->outbox.flushed_at = cluster->rooms->now - HEARTBEAT_PERIOD;
+    } else {
+        go_live(cluster);
+    }
 }
 
 /* -1 if it is none, or is too large for a time in microseconds. */

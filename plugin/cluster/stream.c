@@ -94,7 +94,7 @@ static bool take_win(struct cluster *cluster, struct room *room, const struct it
     struct shared_room *shared = room->shared;
     struct agreed *agreed = &shared->agreed;
     const struct tree *tree = replica_open(cluster, room);
-    uint64_t hash = tree ? frame_render(rooms, tree) : 0;
+    uint64_t hash = tree ? frame_render(rooms, room, tree) : 0;
     if (!hash) {
         return false;
     }
@@ -233,7 +233,7 @@ static void note_batch(struct cluster *cluster)
     }
     outbox_note_seen(cluster, batch->serial);
     if (cluster->phase == PHASE_REPLAYING && batch->serial >= cluster->replay_ends) {
-        session_go_live(cluster);
+        session_end_replay(cluster);
     }
 }
 

@@ -16,11 +16,13 @@ bool room_is_retained(const struct room *room)
     return room->exists && retains(room->rule, state_header(&room->state));
 }
 
-uint64_t frame_render(struct rooms *rooms, const struct tree *tree)
+uint64_t frame_render(struct rooms *rooms, const struct room *room, const struct tree *tree)
 {
     buffer_rewind(&rooms->payload, 0);
     tree_render(tree, rooms->config->max_state, &rooms->payload);
-    return rooms->payload.failed ? 0 : checksum(buffer_bytes(&rooms->payload), 0) | 1;
+    /* The same bytes are a new frame if they are now to be retained. */
+    bool is_followed = room->rule && room->rule->retain == RETAIN_FOLLOW && tree->header.retained;
+    return rooms->payload.failed ? 0 : checksum(buffer_bytes(&rooms->payload), is_followed) | 1;
 }
 
 static bool publish(struct rooms *rooms, const struct room *room, uint64_t seq, bool retain)
@@ -49,11 +51,16 @@ bool frame_publish(struct rooms *rooms, struct room *room, const struct tree *tr
     return true;
 }
 
-bool room_send_frame(struct rooms *rooms, struct room *room)
+static struct tree *open_to_show(struct rooms *rooms, struct room *room)
 {
     bool settled = !room->unsettled || presence_settle(rooms, room, NULL);
-    const struct tree *tree = settled ? room_open(rooms, room, false) : NULL;
-    uint64_t hash = tree ? frame_render(rooms, tree) : 0;
+    return settled ? room_open(rooms, room, false) : NULL;
+}
+
+bool room_send_frame(struct rooms *rooms, struct room *room)
+{
+    const struct tree *tree = open_to_show(rooms, room);
+    uint64_t hash = tree ? frame_render(rooms, room, tree) : 0;
     bool skip = room->rule->skip_unchanged && hash == room->frame_hash && !room_must_send(room);
     if (!hash || (!skip && !frame_publish(rooms, room, tree, room->seq + 1, hash))) {
         room_set_due(rooms, room, rooms->now + RETRY_DELAY);
@@ -71,7 +78,7 @@ bool room_send_frame(struct rooms *rooms, struct room *room)
 
 void room_send_event(struct rooms *rooms, struct room *room, struct bytes event)
 {
-    const struct tree *tree = room_open(rooms, room, false);
+    struct tree *tree = open_to_show(rooms, room);
     struct tree *copy = tree ? tree_new() : NULL;
     if (!copy) {
         return;
@@ -86,10 +93,18 @@ void room_send_event(struct rooms *rooms, struct room *room, struct bytes event)
     if (state.size && !rooms->scratch.failed &&
         join_apply(&rooms->join, copy, state, false, NULL) &&
         join_apply(&rooms->join, copy, buffer_bytes(&rooms->scratch), false, NULL) &&
-        frame_render(rooms, copy)) {
+        frame_render(rooms, room, copy)) {
         publish(rooms, room, 0, false);
     }
     tree_free(copy);
+
+    /* An event changes nothing, but it does put off expiry. */
+    if (room->exists && room->rule->expire && reader.header.updated > tree->header.updated) {
+        tree->header.updated = reader.header.updated;
+        tree->header.newest = later(tree->header.newest, reader.header.updated);
+        room->last_update = rooms->now;
+        record_status(rooms, room);
+    }
 }
 
 nanos room_expires_at(const struct room *room)

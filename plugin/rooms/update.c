@@ -69,26 +69,6 @@ static bool may_create(const struct rooms *rooms, const struct block *block, str
     return true;
 }
 
-/* A patch onto an object that `last` stored as bytes must keep the object's other members. */
-static bool adopt_stored_object(struct attempt *attempt)
-{
-    const struct node *top = &attempt->tree->top;
-    struct bytes text = top->value_size ? json_trim(node_value(top)) : bytes_of("");
-    if (!attempt->input.block->fold->patches || text.size == 0 || text.data[0] != '{') {
-        return true;
-    }
-    struct buffer *change = &attempt->rooms->change;
-    struct json_error error;
-    bool gained;
-    buffer_rewind(change, 0);
-    change_put_header(change, (struct change_header){.newest = top->value_at});
-    if (!json_put_patch(change, bytes_of(""), text, JSON_KEEP_NULLS, &error)) {
-        return !change->failed;
-    }
-    return !change->failed &&
-           room_join(attempt->rooms, attempt->room, buffer_bytes(change), true, &gained);
-}
-
 static bool write_change(struct attempt *attempt)
 {
     struct fold_input *input = &attempt->input;
@@ -200,6 +180,43 @@ static bool join_change(struct attempt *attempt)
     return true;
 }
 
+/* A patch onto an object that `last` stored as bytes must keep the object's other members. So it
+ * is read first, and put back as it was if the patch is refused. */
+static bool join_onto_stored_object(struct attempt *attempt, struct bytes text)
+{
+    struct rooms *rooms = attempt->rooms;
+    struct room *room = attempt->room;
+    struct buffer object = {0};
+    struct buffer before = {0};
+    struct json_error error;
+    bool was_unsent = room->unsent;
+    bool gained = false;
+    change_put_header(&object, (struct change_header){.newest = attempt->tree->top.value_at});
+    bool is_object = json_put_patch(&object, bytes_of(""), text, JSON_KEEP_NULLS, &error);
+    bool ready = !object.failed &&
+                 (!is_object || (state_bytes(&room->state, &before).size &&
+                                 room_join(rooms, room, buffer_bytes(&object), true, &gained)));
+    bool accepted = ready ? join_change(attempt) : no_memory(attempt->input.cause);
+    if (!accepted && gained) {
+        room->unsent = was_unsent;
+        room_replace(rooms, room, buffer_bytes(&before));
+    }
+    buffer_free(&object);
+    buffer_free(&before);
+    return accepted;
+}
+
+static bool join_into_state(struct attempt *attempt)
+{
+    const struct node *top = &attempt->tree->top;
+    struct bytes stored = top->value_size ? json_trim(node_value(top)) : bytes_of("");
+    struct bytes patch = stored.size ? json_trim(attempt->input.payload) : stored;
+    bool both_are_objects = patch.size && patch.data[0] == '{' && stored.data[0] == '{';
+    return both_are_objects && attempt->input.block->fold->patches
+               ? join_onto_stored_object(attempt, stored)
+               : join_change(attempt);
+}
+
 static bool fold_into_room(struct attempt *attempt)
 {
     struct rooms *rooms = attempt->rooms;
@@ -209,7 +226,7 @@ static bool fold_into_room(struct attempt *attempt)
     struct client *writer = NULL;
     struct seat *new_seat = NULL;
     input->tree = attempt->tree = room_open(rooms, room, true);
-    if (!attempt->tree || !adopt_stored_object(attempt) ||
+    if (!attempt->tree ||
         (room->rule->skip_unchanged && !(writer = client_find(rooms, connection, true))) ||
         (input->block->fold->follows_clients &&
          !presence_enter(rooms, room, input->field, connection, &input->headcount, &new_seat))) {
@@ -219,7 +236,8 @@ static bool fold_into_room(struct attempt *attempt)
                      problem_set(input->cause, "max_memory (%zu bytes) is used up",
                                  rooms->config->max_memory)) &&
                     write_change(attempt) && split_off_events(attempt) &&
-                    spares_presence(attempt) && (rooms->change.size == 0 || join_change(attempt));
+                    spares_presence(attempt) &&
+                    (rooms->change.size == 0 || join_into_state(attempt));
     if (accepted && writer) {
         room_set_last_writer(room, writer);
     } else if (!accepted && new_seat) {

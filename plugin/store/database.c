@@ -155,7 +155,8 @@ static bool open_file(struct database *database, const char *path, struct store_
                       found, 3, problem)) {
         return false;
     }
-    if (!found[0] && !found[1] && !found[2]) {
+    /* SQLite takes a file of one byte for an empty one. */
+    if (!found[0] && !found[1] && !found[2] && lseek(database->lock, 0, SEEK_END) != 1) {
         return create(database, meta, problem);
     }
     if (found[0] != APPLICATION_ID || found[1] < FORMAT) {

@@ -94,6 +94,7 @@ bool journal_replay(struct journal *journal, uint64_t saved,
         size_t good = journal_scan((struct bytes){data, size}, journal->store_id, generation,
                                    replay, context, &stopped);
         munmap(data, size);
+        journal->dropped += good || generation == saved + 1 ? size - good : 0;
         if (good) {
             journal->generation = generation;
             journal->size = (off_t)good;

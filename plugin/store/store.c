@@ -339,6 +339,12 @@ struct store *store_open(const char *path, struct rooms *rooms, struct wake_up w
     store->checkpoint_at = rooms->now;
     rooms_log(rooms, SEVERITY_NOTICE, "store %s holds %zu rooms", path,
               rooms->stats.rooms + unserved);
+    if (store->journal.dropped) {
+        rooms_log(
+            rooms, SEVERITY_WARNING,
+            "store %s: dropped the last %zu bytes of its journal, which were cut short or spoilt",
+            path, store->journal.dropped);
+    }
     if (unserved) {
         rooms_log(rooms, SEVERITY_WARNING,
                   "no block produces %zu of the stored rooms; they are kept but not served",

@@ -249,6 +249,9 @@ static void promises_hold_under_faults(void **state)
 static void a_broken_protocol_is_caught(void **state)
 {
     (void)state;
+    if (number_from("SEED", 0)) {
+        skip();
+    }
     for (enum sabotage way = SABOTAGE_EVERY_CLAIM_WINS; way <= SABOTAGE_DROP_SNAPSHOTS; way++) {
         int caught = 0;
         for (uint64_t seed = 1; seed <= 100; seed++) {
