@@ -19,6 +19,10 @@ enum {
     LOG_TAIL = 12000
 };
 
+/* Mosquitto 2.0 has leaks of its own, so its allocator is overlooked. What the plugin takes from
+ * there is still checked on 2.1, and by the test with a memory_limit. */
+#define BROKERS_OWN_LEAKS "leak:^mosquitto__*alloc$\nleak:^mosquitto__strdup$\n"
+
 static struct broker *all_brokers;
 
 static const char *setting(const char *name, const char *otherwise)
@@ -65,6 +69,7 @@ struct broker *broker_new(void)
     broker->config_path = broker_file(broker, "mosquitto.conf");
     broker->log_path = broker_file(broker, "mosquitto.log");
     file_write(broker->log_path, "");
+    file_write(broker_file(broker, "leaks"), BROKERS_OWN_LEAKS);
     broker->next = all_brokers;
     return all_brokers = broker;
 }
@@ -91,6 +96,7 @@ void broker_spawn(struct broker *broker)
     broker->pid = child_start(WORDS(broker_program(), "-c", broker->config_path),
                               WORDS(text("LD_PRELOAD=%s", setting("BROKER_PRELOAD", "")),
                                     "ASAN_OPTIONS=" SANITIZER_STATUS,
+                                    text("LSAN_OPTIONS=suppressions=%s/leaks", broker->folder),
                                     "UBSAN_OPTIONS=print_stacktrace=1:" SANITIZER_STATUS,
                                     "TSAN_OPTIONS=halt_on_error=1:" SANITIZER_STATUS),
                               broker->log_path);
