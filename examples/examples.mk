@@ -19,7 +19,7 @@ $(BUILD)/examples/subscriber: $(BUILD)/examples/subscriber.o
 # Node.js often comes from elsewhere than apt, so ask for the command rather than the package.
 %/node_modules/.package-lock.json: %/package-lock.json
 	@command -v npm >/dev/null || $(NEED) nodejs npm
-	cd $* && npm ci --ignore-scripts --no-audit --no-fund
+	cd $* && npm ci --ignore-scripts --no-audit --no-fund --no-update-notifier
 
 WEB_MODULES := examples/web/node_modules/.package-lock.json
 

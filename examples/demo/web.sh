@@ -30,7 +30,11 @@ http_dir $scratch/page
 $(<examples/recipes/live-stream.conf)
 CONFIG
 
+page=http://127.0.0.1:$page_port/
+node -e 'fetch(process.argv[1]).then((reply) => process.exit(reply.ok ? 0 : 1))' "$page" \
+    2>/dev/null || fail "$MOSQUITTO does not serve http_dir, which takes a build with libwebsockets"
+
 HOST_PASSWORD=$HOST_PASSWORD node examples/web/crowd.mjs "mqtt://127.0.0.1:$mqtt_port" \
     "${CROWD:-120}" &
-echo "Open http://127.0.0.1:$page_port/ in a tab or two. Ctrl-C stops the broker."
+echo "Open $page in a tab or two. Ctrl-C stops the broker."
 wait -n || fail "the broker or the crowd stopped"
