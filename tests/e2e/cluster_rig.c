@@ -19,18 +19,6 @@ struct node node_start(const char *url, const char *lines)
     return node;
 }
 
-void node_stop(struct node node)
-{
-    client_disconnect(node.client);
-    broker_stop(node.broker);
-}
-
-void node_kill(struct node node)
-{
-    client_disconnect(node.client);
-    broker_kill(node.broker);
-}
-
 static bool last_report_is(struct node node, const char *start, const char *piece)
 {
     char *log = file_load(node.broker->log_path, NULL);

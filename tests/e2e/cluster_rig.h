@@ -32,10 +32,6 @@ struct node node_start(const char *url, const char *lines);
 /* Starts a stopped node again, with the same port and folder. */
 void node_restart(struct node *node, const char *url, const char *lines);
 
-/* These disconnect its client first: Paho takes one connection's end for that of another. */
-void node_stop(struct node node);
-void node_kill(struct node node);
-
 /* These wait until that is the last thing that the log says about Redis. */
 void node_await_reach(struct node node);
 void node_await_outage(struct node node, const char *cause);

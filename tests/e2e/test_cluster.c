@@ -137,7 +137,7 @@ E2E_TEST(a_node_that_stops_hands_over_what_it_holds)
     node_update(cluster.nodes[0], "room/a", "{\"first\":1}");
     sleep_ms(50); /* a quiet room's first update is shared at once; the next is only held */
     node_update(cluster.nodes[0], "room/a", "{\"held\":1}");
-    node_stop(cluster.nodes[0]);
+    broker_stop(cluster.nodes[0].broker);
     cluster_await(&cluster, "room/a", "{\"first\":1,\"held\":1,\"sent\":1}");
 }
 
@@ -148,7 +148,7 @@ E2E_TEST(the_others_send_the_frame_that_a_dead_node_had_announced)
     const char *is_in_stream = "return string.find(cjson.encode(redis.call('XRANGE', KEYS[1], '-', "
                                "'+')), 'room\\\\/a', 1, true)";
     wait_until(*redis_ask(cluster.redis, "EVAL %s 1 roomstate:stream", is_in_stream));
-    node_kill(cluster.nodes[0]);
+    broker_kill(cluster.nodes[0].broker);
     cluster_await(&cluster, "room/a", "{\"a\":1}");
 }
 

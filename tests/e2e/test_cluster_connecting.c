@@ -62,7 +62,7 @@ E2E_TEST(the_acl_user_of_the_manual_may_do_all_that_is_needed)
     cluster_await(&cluster, "room/b", "");
     cluster_await_trim(&cluster);
     node_await(node_start(url, QUICK), "room/a", "{\"one\":1,\"other\":1}");
-    node_stop(cluster.nodes[1]);
+    broker_stop(cluster.nodes[1].broker);
     assert_string_equal(redis_ask(redis, "ACL LOG"), "");
 
     redis_ask(redis, "ACL SETUSER rooms -xadd");

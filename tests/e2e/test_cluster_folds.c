@@ -1,8 +1,6 @@
 /* Each fold and room option across nodes. */
 #include "e2e/cluster_rig.h"
 
-#include <signal.h>
-
 E2E_TEST(counts_and_sums_add_up_exactly)
 {
     struct cluster cluster = cluster_start(3, QUICK LIVE_ROOMS);
@@ -66,7 +64,7 @@ E2E_TEST(presence_adds_up_and_that_of_a_dead_or_cut_off_node_goes)
     node_update(cluster.nodes[0], "live/a/info", "{\"title\":1}");
     cluster_await(&cluster, "live/a", "{\"title\":1}");
     struct client *leaver = viewer_on(cluster.nodes[0]);
-    struct client *doomed = viewer_on(cluster.nodes[2]);
+    viewer_on(cluster.nodes[2]);
     viewer_on(cluster.nodes[0]);
     viewer_on(cluster.nodes[1]);
     viewer_on(cluster.nodes[1]);
@@ -74,10 +72,7 @@ E2E_TEST(presence_adds_up_and_that_of_a_dead_or_cut_off_node_goes)
     client_disconnect(leaver);
     cluster_await(&cluster, "live/a", viewers(4));
 
-    /* Frozen, the node cannot tell the others that this viewer has left. */
-    kill(cluster.nodes[2].broker->pid, SIGSTOP);
-    client_disconnect(doomed);
-    node_kill(cluster.nodes[2]);
+    broker_kill(cluster.nodes[2].broker);
     cluster_cut_off(&cluster, 1);
     node_await(cluster.nodes[0], "live/a", viewers(1));
     node_await(cluster.nodes[0], "$SYS/roomstate/redis/nodes", "1");

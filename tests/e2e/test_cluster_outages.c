@@ -165,7 +165,7 @@ E2E_TEST(the_cap_holds_while_redis_is_frozen_and_the_broker_still_stops)
     assert_in_range(client_count(cluster.nodes[0].client, "room/a"), 2,
                     (size_t)((now_ms() - started_at) / 100));
     node_update(cluster.nodes[0], "room/a", "held");
-    node_stop(cluster.nodes[0]);
+    broker_stop(cluster.nodes[0].broker);
 }
 
 E2E_TEST(a_node_that_was_cut_off_does_not_bring_back_what_was_deleted)

@@ -15,7 +15,7 @@ E2E_TEST(what_a_node_had_not_shared_survives_its_crash)
     node_update(cluster.nodes[1], "live/a/tip", "0.25");
     node_update(cluster.nodes[1], "live/a/chat", "hello");
     node_update(cluster.nodes[1], "live/new/info", "{\"a\":1}");
-    node_kill(cluster.nodes[1]);
+    broker_kill(cluster.nodes[1].broker);
     cluster_restart(&cluster, 1);
     node_await(cluster.nodes[1], "live/a", "{\"chat\":[\"hello\"],\"likes\":15,\"tips\":0.25}");
     cluster_let_in(&cluster, 1);
@@ -33,7 +33,7 @@ E2E_TEST(counts_are_exact_through_crashes_and_an_emptied_redis)
             node_update(cluster.nodes[i % 2], "live/a/like", "1");
             sleep_ms(round); /* moves the crash through the interval */
         }
-        node_kill(cluster.nodes[round % 2]);
+        broker_kill(cluster.nodes[round % 2].broker);
         if (round % 4 == 3) {
             redis_ask(cluster.redis, "FLUSHALL");
         }
@@ -50,7 +50,7 @@ E2E_TEST(an_old_store_never_undoes_newer_cluster_state)
     node_update(cluster.nodes[1], "room/gone", "{\"a\":1}");
     cluster_await(&cluster, "room/a", "{\"gone\":1,\"n\":1}");
     cluster_await(&cluster, "room/gone", "{\"a\":1}");
-    node_stop(cluster.nodes[1]);
+    broker_stop(cluster.nodes[1].broker);
     node_update(cluster.nodes[0], "room/a", "{\"gone\":null,\"n\":2}");
     node_delete(cluster.nodes[0], "room/gone");
     cluster_await(&cluster, "room/a", "{\"n\":2}");
@@ -72,7 +72,7 @@ E2E_TEST(adding_redis_brings_the_rooms_in_and_removing_it_keeps_them)
     node_update(node, "live/own/info", "{\"a\":1}");
     node_repeat(node, 3, "live/own/like", "1");
     node_await(node, "live/own", "{\"a\":1,\"likes\":3}");
-    node_stop(node);
+    broker_stop(node.broker);
 
     struct cluster cluster = cluster_start(1, QUICK LIVE_ROOMS);
     node_update(cluster.nodes[0], "live/theirs/info", "{\"b\":1}");
@@ -81,7 +81,7 @@ E2E_TEST(adding_redis_brings_the_rooms_in_and_removing_it_keeps_them)
     node_update(cluster.nodes[0], "live/own/like", "1");
     long long seq = node_await(node, "live/own", "{\"a\":1,\"likes\":4}")->seq;
     node_await(node, "live/theirs", "{\"b\":1}");
-    node_kill(node);
+    broker_kill(node.broker);
 
     node_restart(&node, NULL, lines);
     node_await(node, "live/theirs", "{\"b\":1}");
@@ -94,8 +94,8 @@ E2E_TEST(the_stores_refill_redis_after_everything_died)
     struct cluster cluster = cluster_start(2, STORE QUICK);
     node_update(cluster.nodes[0], "room/a", "{\"a\":1}");
     cluster_await(&cluster, "room/a", "{\"a\":1}");
-    node_kill(cluster.nodes[0]);
-    node_kill(cluster.nodes[1]);
+    broker_kill(cluster.nodes[0].broker);
+    broker_kill(cluster.nodes[1].broker);
     redis_kill(cluster.redis);
     redis_launch(cluster.redis);
     cluster_restart(&cluster, 1);
