@@ -7,6 +7,16 @@
 /* The time of day at which a core starts. */
 #define CORE_EPOCH (1800000000 * SECOND)
 
+/* Inputs under live/NAME/ for each fold, all feeding the room live/NAME. */
+#define LIVE_BLOCKS                                                                                \
+    "state_topic live/{1}\n"                                                                       \
+    "room live/+/info\n"                                                                           \
+    "room live/+/song\nfield /song\nfold last\n"                                                   \
+    "room live/+/like\nfield /likes\nfold count\n"                                                 \
+    "room live/+/tip\nfield /tips\nfold sum\n"                                                     \
+    "room live/+/chat\nfield /chat\nfold recent\nkeep 3\n"                                         \
+    "room live/+/here\nfield /viewers\nfold presence\n"
+
 struct sent_frame {
     nanos at; /* since the start */
     char *topic;

@@ -4,16 +4,6 @@
 #include "unit/config_assert.h"
 #include "unit/core.h"
 
-/* Inputs under live/NAME/ for each fold, all feeding the room live/NAME. */
-#define LIVE_BLOCKS                                                                                \
-    "state_topic live/{1}\n"                                                                       \
-    "room live/+/info\n"                                                                           \
-    "room live/+/song\nfield /song\nfold last\n"                                                   \
-    "room live/+/like\nfield /likes\nfold count\n"                                                 \
-    "room live/+/tip\nfield /tips\nfold sum\n"                                                     \
-    "room live/+/chat\nfield /chat\nfold recent\nkeep 3\n"                                         \
-    "room live/+/here\nfield /viewers\nfold presence\n"
-
 #define TEST(name) static void name(void **state __attribute__((unused)))
 
 /* An entry of a cmocka table. The test fails if the core does not give all its memory back. */

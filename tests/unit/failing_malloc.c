@@ -1,5 +1,6 @@
 #include "unit/failing_malloc.h"
 
+#include <errno.h>
 #include <stddef.h>
 
 static long countdown = -1;
@@ -18,7 +19,9 @@ bool failing_malloc_disarm(void)
 
 static bool fails_now(void)
 {
-    return countdown >= 0 && countdown-- == 0;
+    bool fails = countdown >= 0 && countdown-- == 0;
+    errno = fails ? ENOMEM : errno;
+    return fails;
 }
 
 #define WRAP(name, parameters, arguments)                                                          \

@@ -227,6 +227,15 @@ TEST(only_raw_and_clearing_updates_are_forwarded)
     assert_false(is_forwarded("same", "", true));
 }
 
+TEST(a_refused_patch_leaves_what_last_stored_as_it_was)
+{
+    start("max_state 20\n" SET_AND_PATCH);
+    accepted("a/set", "{'z': 1, 'a': 2}");
+    refused("invalid JSON", "a/patch", "{oops");
+    refused("max_state", "a/patch", "{'b':'too long'}");
+    assert_state("a", "{'z': 1, 'a': 2}");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -245,6 +254,7 @@ int main(void)
         core_test(a_patch_keeps_the_members_that_last_stored),
         core_test(a_value_grows_and_shrinks_in_place),
         core_test(only_raw_and_clearing_updates_are_forwarded),
+        core_test(a_refused_patch_leaves_what_last_stored_as_it_was),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -233,6 +233,15 @@ TEST(the_first_frame_after_the_last_writer_left_is_never_skipped)
     assert_frames("6000 room/a #2 1\n");
 }
 
+TEST(a_frame_that_is_newly_retained_is_not_skipped)
+{
+    start("unchanged skip\nretain follow\ndelay 0");
+    update_at(0, "1");
+    run_until_ms(2000);
+    accepted("room/a", "1", .retained = true);
+    assert_frames("0 room/a #1 1\n2000 room/a #2 1\n");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -255,6 +264,7 @@ int main(void)
         core_test(a_jump_of_the_stamps_clock_moves_no_deadline),
         core_test(an_unchanged_frame_is_sent_unless_told_to_skip),
         core_test(the_first_frame_after_the_last_writer_left_is_never_skipped),
+        core_test(a_frame_that_is_newly_retained_is_not_skipped),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -104,6 +104,17 @@ TEST(a_refused_update_sends_neither_event_nor_urgent_frame)
     assert_frames("");
 }
 
+TEST(an_event_keeps_its_room_from_expiring)
+{
+    start("event /action\nexpire 10s");
+    update_at(0, "{'battery':90}");
+    update_at(9000, "{'action':'tap'}");
+    run_until_ms(60000);
+    assert_frames("1000 room/a #1 {'battery':90}\n"
+                  "9000 room/a #0 {'action':'tap','battery':90}\n"
+                  "19000 room/a #2 \n");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -115,6 +126,7 @@ int main(void)
         core_test(events_match_prefixes_and_nested_members),
         core_test(an_event_alone_makes_no_room),
         core_test(a_refused_update_sends_neither_event_nor_urgent_frame),
+        core_test(an_event_keeps_its_room_from_expiring),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,0 +1,85 @@
+#include "unit/merge_trial.h"
+
+#include "base/checksum.h"
+#include "state/json.h"
+
+#define ROOM "room/a"
+
+struct merge_trial merge_trial_begin(bool keep_nulls)
+{
+    return (struct merge_trial){.core = core_new(keep_nulls ? "nulls keep" : ""),
+                                .keep_nulls = keep_nulls};
+}
+
+void merge_trial_end(struct merge_trial *trial)
+{
+    core_free(trial->core);
+    json_decref(trial->model);
+}
+
+static struct tree *tree_of(const struct merge_trial *trial)
+{
+    struct room *room = rooms_find(trial->core->rooms, bytes_of(ROOM));
+    return room ? room_unpack(trial->core->rooms, room) : NULL;
+}
+
+/* What the limits would be told of this patch. 0 if there is no room yet, or no such patch. */
+static size_t foreseen_size(const struct merge_trial *trial, struct bytes payload)
+{
+    struct tree *tree = tree_of(trial);
+    struct buffer change = {0};
+    struct buffer distinct = {0};
+    struct join join = {0};
+    struct json_error error;
+    size_t size = 0;
+    change_put_header(&change, (struct change_header){.newest = STAMP_LIMIT / 2});
+    if (tree && json_put_patch(&change, bytes_of(""), json_trim(payload),
+                               trial->keep_nulls ? JSON_KEEP_NULLS : 0, &error)) {
+        change_drop_repeats(buffer_bytes(&change), &distinct);
+        if (join_prepare(&join, tree, buffer_bytes(&distinct)) == JOIN_READY) {
+            size = join_size_after(&join);
+            join_abort(&join);
+        }
+    }
+    join_fini(&join);
+    buffer_free(&change);
+    buffer_free(&distinct);
+    return size;
+}
+
+const char *merge_trial_update(struct merge_trial *trial, struct bytes payload)
+{
+    json_t *patch = NULL;
+    enum model_reading reading = model_read_update(payload, &patch);
+    bool is_patch = reading == MODEL_READ || reading == MODEL_BEYOND_JANSSON;
+    bool is_plain = reading == MODEL_NO_OBJECT && (payload.size == 0 || !trial->model);
+    if (is_patch) {
+        trial->model = patch          ? model_merge(trial->model, patch, trial->keep_nulls)
+                       : trial->model ? trial->model
+                                      : json_object();
+        trial->is_beyond_jansson |= !patch;
+        json_decref(patch);
+    } else if (is_plain) {
+        json_decref(trial->model);
+        *trial = (struct merge_trial){.core = trial->core, .keep_nulls = trial->keep_nulls};
+    }
+
+    uint64_t before = checksum(core_state(trial->core, ROOM), 0);
+    bool can_foresee = is_patch && tree_of(trial);
+    size_t foreseen = can_foresee ? foreseen_size(trial, payload) : 0;
+    bool accepted = core_publish(trial->core, (struct publish){ROOM, payload, true, 0});
+    struct bytes state = core_state(trial->core, ROOM);
+    if (accepted != (is_patch || is_plain)) {
+        return accepted ? "it was accepted" : trial->core->cause.text;
+    }
+    if (!accepted) {
+        return checksum(state, 0) == before ? NULL : "a refused update changed the state";
+    }
+    if (node_size(&tree_of(trial)->top) != state.size || (can_foresee && foreseen != state.size)) {
+        return "the state's size was misjudged";
+    }
+    bool is_right = is_plain                   ? bytes_equal(state, payload)
+                    : trial->is_beyond_jansson ? model_is_json(state)
+                                               : model_matches(trial->model, state);
+    return is_right ? NULL : "the state is not the model's";
+}

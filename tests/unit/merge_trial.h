@@ -1,0 +1,18 @@
+/* One room that is given payloads, next to the model. For the property test and the fuzzer. */
+#pragma once
+
+#include "unit/core.h"
+#include "unit/model.h"
+
+struct merge_trial {
+    struct core *core;
+    json_t *model; /* NULL while the state is no object */
+    bool keep_nulls;
+    bool is_beyond_jansson;
+};
+
+struct merge_trial merge_trial_begin(bool keep_nulls);
+void merge_trial_end(struct merge_trial *trial);
+
+/* Returns what went wrong, or NULL. An empty payload is sent retained, and so deletes the room. */
+const char *merge_trial_update(struct merge_trial *trial, struct bytes payload);

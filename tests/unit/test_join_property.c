@@ -1,0 +1,374 @@
+/* Four brokers take seeded updates. Their changes, joined in any order and any number of times,
+ * give the state that the updates give in the order of their stamps. */
+#include "rooms/records.h"
+#include "state/encode.h"
+#include "state/render.h"
+#include "unit/core_script.h"
+#include "unit/dice.h"
+#include "unit/model.h"
+
+#define ROOM "all"
+
+/* The first letter of an update's topic is its kind, and further levels are its path below /a. */
+#define BLOCKS                                                                                     \
+    "state_topic " ROOM "\ninterval 10ms\ncreate true\nroom whole\n"                               \
+    "room merge/#\nfield /a/{1}\n"                                                                 \
+    "room last/#\nfield /a/{1}\nfold last\n"                                                       \
+    "room presence\nfield /p\nfold presence\n"
+
+/* No one config lets totals and lists meet at a member, but two brokers' configs can. */
+static const char TOTALS[] = BLOCKS "room count/#\nfield /a/{1}\nfold count\n"
+                                    "room sum/#\nfield /a/{1}\nfold sum\n";
+static const char LISTS[] = BLOCKS "room recent/#\nfield /a/{1}\nfold recent\nkeep 3\n";
+
+enum {
+    SEEDS = 150,
+    BROKERS = 4, /* the odd ones keep lists */
+    UPDATES = 40,
+};
+
+enum contact {
+    IN_STEP, /* each broker hears of each change at once */
+    APART,   /* none hears of any */
+    PATCHY,  /* they hear of some, late, and their stamps tie */
+};
+
+struct history {
+    unsigned seed;
+    struct core *brokers[BROKERS];
+    struct buffer changes[UPDATES];
+    size_t count;
+    json_t *model;
+    unsigned present; /* a bit for each client */
+};
+
+#define check(history, condition)                                                                  \
+    do {                                                                                           \
+        if (!(condition)) {                                                                        \
+            fail_msg("seed %u: not %s", (history)->seed, #condition);                              \
+        }                                                                                          \
+    } while (0)
+
+/* What one update makes of the member at its field. Takes over `old`. */
+static json_t *fold_in_model(char kind, json_t *old, json_t *value)
+{
+    json_t *result;
+    if (kind == 'm') {
+        return model_merge(old, value, false);
+    }
+    if (kind == 'l') {
+        result = json_deep_copy(value);
+    } else if (kind == 'r') {
+        result = json_is_array(old) ? json_incref(old) : json_array();
+        json_array_append(result, value);
+        while (json_array_size(result) > 3) {
+            json_array_remove(result, 0);
+        }
+    } else {
+        result = json_real(json_number_value(old) + (kind == 'c' ? 1 : json_number_value(value)));
+    }
+    json_decref(old);
+    return result;
+}
+
+/* `path` is like "/a/b". A NULL value deletes, and makes no parent. Takes over `parent`. */
+static json_t *write_in_model(json_t *parent, const char *path, char kind, json_t *value)
+{
+    if (!json_is_object(parent)) {
+        if (!value) {
+            return parent;
+        }
+        json_decref(parent);
+        parent = json_object();
+    }
+    char key[] = {path[1], '\0'};
+    json_t *member = json_incref(json_object_get(parent, key));
+    json_object_del(parent, key);
+    if (path[2]) {
+        member = write_in_model(member, path + 2, kind, value);
+    } else if (!value || (json_is_null(value) && kind != 'r')) {
+        json_decref(member);
+        member = NULL;
+    } else {
+        member = fold_in_model(kind, member, value);
+    }
+    if (member) {
+        json_object_set_new(parent, key, member);
+    }
+    return parent;
+}
+
+static void apply_to_model(struct history *history, struct publish publish)
+{
+    char kind = publish.topic[0];
+    json_t *value = json_loadb(publish.payload.data, publish.payload.size,
+                               JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL, NULL);
+    if (kind == 'w') {
+        history->model =
+            value ? model_merge(history->model, value, false) : (json_decref(history->model), NULL);
+        history->present = value ? history->present : 0;
+    } else if (kind != 'p') {
+        const char *path = quoted("/a%s", strchrnul(publish.topic, '/')).data;
+        history->model = write_in_model(history->model, path, kind, value);
+    } else if (value || history->present & 1U << publish.client) {
+        history->present &= ~(1U << publish.client);
+        history->present |= (unsigned)(value != NULL) << publish.client;
+        json_t *count = json_real(__builtin_popcount(history->present));
+        history->model = write_in_model(history->model, "/p", 'l', count);
+        json_decref(count);
+    }
+    json_decref(value);
+}
+
+/* What a count or a list writes depends on what its broker has heard, so the model cannot follow
+ * them on brokers that are apart. */
+static struct publish make_update(struct buffer *payload, bool only_overwrites)
+{
+    unsigned client = (unsigned)roll(2 * (size_t)BROKERS);
+    const char *name = only_overwrites || roll(3) == 0 ? PICK("whole", "merge", "last")
+                       : roll(4) == 0                  ? "presence"
+                       : client % 2                    ? "recent"
+                                                       : PICK("count", "sum");
+    bool has_path = !strchr("wp", *name);
+    buffer_rewind(payload, 0);
+    if (strchr("wmlp", *name) && roll(5) == 0) {
+        buffer_reserve(payload, 1);
+    } else if (*name == 'w') {
+        dice_put_object(payload, 3, false);
+    } else if (strchr("mlr", *name)) {
+        dice_put_value(payload, 2, false);
+    } else {
+        buffer_printf(payload, "%d.5", (int)roll(20) - 5);
+    }
+    const char *topic =
+        quoted("%s%s", name, has_path ? PICK("", "/a", "/a", "/b", "/a/b") : "").data;
+    return (struct publish){topic, buffer_bytes(payload), *name == 'w' || roll(2), client};
+}
+
+static void hear(struct core *broker, const struct buffer *change)
+{
+    struct room *room = rooms_obtain(broker->rooms, bytes_of(ROOM));
+    bool gained;
+    rooms_see_stamp(broker->rooms, change_open(buffer_bytes(change)).header.newest);
+    assert_non_null(room_open(broker->rooms, room, true));
+    assert_true(room_join(broker->rooms, room, buffer_bytes(change), false, &gained));
+}
+
+static void take_update(struct history *history, enum contact contact, struct buffer *payload)
+{
+    struct publish publish = make_update(payload, contact == APART);
+    struct core *broker = history->brokers[publish.client % BROKERS];
+    buffer_rewind(&broker->rooms->records, 0);
+    check(history, core_publish(broker, publish));
+    apply_to_model(history, publish);
+
+    struct reader record = reader_of(buffer_bytes(&broker->rooms->records));
+    if (record.left) {
+        read_byte(&record);
+        read_sized(&record);
+        struct buffer *change = &history->changes[history->count++];
+        buffer_put(change, read_sized(&record));
+        check(history, change_is_valid(buffer_bytes(change)) && !record.left);
+        for (int i = 0; i < BROKERS && contact != APART; i++) {
+            hear(history->brokers[i],
+                 contact == IN_STEP ? change : &history->changes[roll(history->count)]);
+        }
+    }
+}
+
+static struct history make_history(unsigned seed, enum contact contact)
+{
+    struct history history = {.seed = seed};
+    struct buffer payload = {0};
+    dice_seed(seed);
+    for (int i = 0; i < BROKERS; i++) {
+        history.brokers[i] = core_new_peer(i % 2 ? LISTS : TOTALS, 1 + i, CORE_EPOCH);
+        records_resume(history.brokers[i]->rooms);
+    }
+    for (int update = 0; update < UPDATES; update++) {
+        nanos pause = contact == PATCHY && roll(2) ? 0 : (nanos)(1 + roll(9)) * MILLISECOND;
+        for (int i = 0; i < BROKERS; i++) {
+            core_run_for(history.brokers[i], pause);
+        }
+        take_update(&history, contact, &payload);
+        check(&history, contact != IN_STEP ||
+                            model_matches(history.model, core_state(history.brokers[0], ROOM)));
+    }
+    buffer_free(&payload);
+    return history;
+}
+
+static void free_history(struct history *history)
+{
+    for (int i = 0; i < BROKERS; i++) {
+        core_free(history->brokers[i]);
+    }
+    for (size_t i = 0; i < history->count; i++) {
+        buffer_free(&history->changes[i]);
+    }
+    json_decref(history->model);
+}
+
+/* Returns whether the tree gained anything. */
+static bool join(struct tree *tree, const struct buffer *change)
+{
+    struct join work = {0};
+    bool gained;
+    assert_true(change_is_valid(buffer_bytes(change)));
+    assert_true(join_apply(&work, tree, buffer_bytes(change), true, &gained));
+    join_fini(&work);
+    return gained;
+}
+
+static void join_some(struct tree *tree, const struct history *history)
+{
+    for (size_t left = roll(2 * history->count); left > 0; left--) {
+        join(tree, &history->changes[roll(history->count)]);
+    }
+}
+
+static void join_shuffled(struct tree *tree, struct history *history)
+{
+    for (size_t left = history->count; left > 0; left--) {
+        struct buffer *picked = &history->changes[roll(left)];
+        struct buffer change = *picked;
+        *picked = history->changes[left - 1];
+        history->changes[left - 1] = change;
+        join(tree, &change);
+    }
+}
+
+/* Joins what `from` has and `known` lacks. Returns whether there was said to be any. */
+static bool join_difference(struct tree *tree, const struct tree *from, const struct tree *known)
+{
+    struct buffer change = {0};
+    bool differs = tree_encode(from, &(struct encoding){.known = known}, &change);
+    join(tree, &change);
+    buffer_free(&change);
+    return differs;
+}
+
+/* In what they show, in their size and in every stamp. */
+static bool are_equal(const struct tree *a, const struct tree *b)
+{
+    struct buffer forms[2] = {0};
+    for (int i = 0; i < 2; i++) {
+        tree_render(i ? a : b, SIZE_MAX, &forms[i]);
+        tree_encode(i ? a : b, &(struct encoding){0}, &forms[i]);
+    }
+    bool equal = bytes_equal(buffer_bytes(&forms[0]), buffer_bytes(&forms[1]));
+    buffer_free(&forms[0]);
+    buffer_free(&forms[1]);
+    return equal && node_size(&a->top) == node_size(&b->top);
+}
+
+static int by_stamp(const void *a, const void *b)
+{
+    stamp left = change_open(buffer_bytes(a)).header.newest;
+    stamp right = change_open(buffer_bytes(b)).header.newest;
+    return (left > right) - (left < right);
+}
+
+static void check_any_order(enum contact contact)
+{
+    for (unsigned seed = 0; seed < SEEDS; seed++) {
+        struct history history = make_history(seed, contact);
+        struct tree *in_order = tree_new();
+        qsort(history.changes, history.count, sizeof *history.changes, by_stamp);
+        for (size_t i = 0; i < history.count; i++) {
+            join(in_order, &history.changes[i]);
+        }
+        struct buffer shown = {0};
+        tree_render(in_order, SIZE_MAX, &shown);
+        check(&history, contact == PATCHY ? !shown.size || model_is_json(buffer_bytes(&shown))
+                                          : model_matches(history.model, buffer_bytes(&shown)));
+        for (int round = 0; round < 4; round++) {
+            struct tree *shuffled = tree_new();
+            join_some(shuffled, &history);
+            join_shuffled(shuffled, &history);
+            check(&history, are_equal(shuffled, in_order));
+            check(&history, !join(shuffled, &history.changes[0]));
+            tree_free(shuffled);
+        }
+        buffer_free(&shown);
+        tree_free(in_order);
+        free_history(&history);
+    }
+}
+
+TEST(every_fold_gives_the_models_state_in_any_order)
+{
+    check_any_order(IN_STEP);
+}
+
+TEST(writes_of_brokers_that_are_apart_give_the_models_state_in_any_order)
+{
+    check_any_order(APART);
+}
+
+TEST(conflicts_and_ties_end_the_same_in_any_order)
+{
+    check_any_order(PATCHY);
+}
+
+TEST(a_tree_and_a_difference_survive_encoding)
+{
+    for (unsigned seed = 0; seed < SEEDS; seed++) {
+        struct history history = make_history(seed, PATCHY);
+        struct tree *ours = tree_new();
+        struct tree *theirs = tree_new();
+        struct tree *copy = tree_new();
+        join_some(ours, &history);
+        join_some(theirs, &history);
+        join_difference(copy, theirs, NULL);
+        check(&history, are_equal(copy, theirs));
+
+        join_difference(copy, ours, NULL);
+        join_difference(theirs, ours, theirs);
+        check(&history, are_equal(copy, theirs));
+        check(&history, !join_difference(copy, theirs, copy));
+        tree_free(ours);
+        tree_free(theirs);
+        tree_free(copy);
+        free_history(&history);
+    }
+}
+
+static void count_at(struct history *history, int broker, nanos time)
+{
+    core_run_until(history->brokers[broker], time);
+    assert_true(core_publish(history->brokers[broker], PUBLISH("count", "")));
+}
+
+TEST(a_set_that_arrives_late_spares_what_was_counted_after_it)
+{
+    struct history history = {
+        .brokers = {core_new_peer(TOTALS, 1, CORE_EPOCH), core_new_peer(TOTALS, 2, CORE_EPOCH)}};
+    for (int second = 1; second <= 1000; second++) {
+        count_at(&history, 0, second * SECOND);
+    }
+    assert_string_equal(core_state(history.brokers[0], ROOM).data, "{\"a\":1000}");
+
+    struct core *host = history.brokers[1];
+    core_run_until(host, 998 * SECOND + 1);
+    assert_true(core_publish(host, PUBLISH("last", "50")));
+    struct buffer set = {0};
+    state_bytes(&rooms_find(host->rooms, bytes_of(ROOM))->state, &set);
+    hear(history.brokers[0], &set);
+    count_at(&history, 0, 1001 * SECOND);
+    assert_string_equal(core_state(history.brokers[0], ROOM).data, "{\"a\":53}");
+    buffer_free(&set);
+    free_history(&history);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        core_test(every_fold_gives_the_models_state_in_any_order),
+        core_test(writes_of_brokers_that_are_apart_give_the_models_state_in_any_order),
+        core_test(conflicts_and_ties_end_the_same_in_any_order),
+        core_test(a_tree_and_a_difference_survive_encoding),
+        core_test(a_set_that_arrives_late_spares_what_was_counted_after_it),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,197 @@
+/* What a restart makes of saved rooms and records, without any file. */
+#include "rooms/records.h"
+#include "unit/story.h"
+
+static void restore(struct buffer saved)
+{
+    for (struct reader in = reader_of(buffer_bytes(&saved)); in.left;) {
+        struct bytes topic = read_sized(&in);
+        struct bytes room = read_sized(&in);
+        assert_int_equal(room.size ? records_restore(core->rooms, topic, room) : RESTORE_OK,
+                         RESTORE_OK);
+    }
+}
+
+static struct buffer take_records(void)
+{
+    struct buffer records = {0};
+    buffer_put(&records, buffer_bytes(&core->rooms->records));
+    return records;
+}
+
+static void start_recording(const char *options)
+{
+    start(options);
+    records_resume(core->rooms);
+}
+
+/* The new core's time of day is `downtime` after the old one's start. Returns the unserved. */
+static size_t restart(const char *options, nanos downtime)
+{
+    struct buffer records = take_records();
+    start(options);
+    core->rooms->clock_offset += downtime;
+    assert_int_equal(records_replay(core->rooms, buffer_bytes(&records)), RESTORE_OK);
+    buffer_free(&records);
+    return records_resume(core->rooms);
+}
+
+TEST(replaying_over_any_newer_checkpoint_applies_nothing_twice)
+{
+    size_t *starts = test_calloc(STORY_STEPS + 1, sizeof *starts);
+    story_start(0);
+    for (size_t step = 0; step < STORY_STEPS; step++) {
+        story_take_steps(step, step + 1);
+        starts[step + 1] = core->rooms->records.size;
+    }
+    char *expected = story_states();
+    uint64_t seq = core_last_frame(core, "live/a")->seq;
+    struct buffer records = take_records();
+
+    for (size_t saved_at = 0; saved_at <= STORY_STEPS; saved_at++) {
+        story_start(saved_at);
+        struct buffer saved = story_save();
+        for (size_t first = 0; first <= saved_at; first++) {
+            start(STORY_OPTIONS);
+            restore(saved);
+            struct bytes tail = {records.data + starts[first], records.size - starts[first]};
+            assert_int_equal(records_replay(core->rooms, tail), RESTORE_OK);
+            assert_story_states(expected);
+            records_resume(core->rooms);
+            run_until_ms(0);
+            assert_int_equal(core_last_frame(core, "live/a")->seq, seq + 1);
+            assert_null(core_last_frame(core, "bytes"));
+        }
+        buffer_free(&saved);
+    }
+    buffer_free(&records);
+    free(expected);
+    test_free(starts);
+}
+
+TEST(a_retained_room_is_published_again_with_nobody_present)
+{
+    start_recording(LIVE_BLOCKS);
+    accepted("live/a/info", "{}");
+    accepted("live/a/like", "");
+    accepted("live/a/here", "1", .client = 1);
+    run_until_ms(1000);
+    restart(LIVE_BLOCKS, HOUR);
+    run_until_ms(1);
+    accepted("live/a/like", "");
+    accepted("live/a/here", "1", .client = 2);
+    run_until_ms(60000);
+    assert_frames("0 live/a #2 {'likes':1,'viewers':0}\n1000 live/a #3 {'likes':2,'viewers':1}\n");
+}
+
+TEST(an_unretained_room_sends_only_what_was_held)
+{
+    start_recording("retain false");
+    accepted("room/sent", "{'a':1}");
+    accepted("room/held", "{'a':1}");
+    run_until_ms(1000);
+    accepted("room/held", "{'b':2}");
+    restart("retain false", HOUR);
+    run_until_ms(5000);
+    accepted("room/sent", "{'c':3}");
+    run_until_ms(60000);
+    assert_frames("0 room/held #2 {'a':1,'b':2}\n6000 room/sent #2 {'a':1,'c':3}\n");
+}
+
+TEST(a_held_deletion_goes_out)
+{
+    start_recording("");
+    accepted("room/a", "1");
+    run_until_ms(1000);
+    accepted("room/a", "");
+    restart("", HOUR);
+    run_until_ms(60000);
+    assert_frames("0 room/a #2 \n");
+}
+
+TEST(expiry_counts_the_time_that_the_broker_was_down)
+{
+    for (nanos down = 4; down <= 14; down += 10) {
+        start_recording("expire 10s");
+        accepted("room/a", "1");
+        run_until_ms(1000);
+        restart("expire 10s", down * SECOND);
+        run_until_ms(60000);
+        assert_frames(down < 10 ? "0 room/a #2 1\n6000 room/a #3 \n" : "0 room/a #2 \n");
+    }
+}
+
+TEST(updates_still_win_after_the_wall_clock_was_set_back)
+{
+    start_recording("expire 10s");
+    accepted("room/a", "{'a':2}");
+    restart("expire 10s", -1000 * HOUR);
+    accepted("room/a", "{'a':1}");
+    run_until_ms(60000);
+    assert_frames("0 room/a #1 {'a':1}\n10000 room/a #2 \n");
+}
+
+TEST(a_room_that_no_block_produces_is_saved_but_not_served)
+{
+    start_recording("");
+    accepted("room/a", "1");
+    assert_int_equal(restart("room rom/+", HOUR), 1);
+    run_until_ms(60000);
+    assert_frames("");
+    struct buffer saved = story_save();
+    start("");
+    restore(saved);
+    assert_state("room/a", "1");
+    buffer_free(&saved);
+}
+
+TEST(malformed_records_are_called_damaged)
+{
+    start_recording("");
+    accepted("room/a", "{'a':1}");
+    struct buffer record = take_records();
+    for (size_t size = 1; size < record.size; size++) {
+        assert_int_equal(records_replay(core->rooms, (struct bytes){record.data, size}),
+                         RESTORE_DAMAGED);
+    }
+    /* The kind, the topic, the value. */
+    char *places[] = {record.data, record.data + 2, memrchr(record.data, '1', record.size)};
+    for (size_t i = 0; i < COUNT_OF(places); i++) {
+        char good = *places[i];
+        *places[i] = '#';
+        assert_int_equal(records_replay(core->rooms, buffer_bytes(&record)), RESTORE_DAMAGED);
+        *places[i] = good;
+    }
+    assert_int_equal(records_replay(core->rooms, buffer_bytes(&record)), RESTORE_OK);
+    buffer_free(&record);
+}
+
+TEST(an_event_shows_nobody_from_before_the_restart)
+{
+    static const char OPTIONS[] = "retain false\nstate_topic all\nroom info\nevent /ring\n"
+                                  "room here\nfield /viewers\nfold presence";
+    start_recording(OPTIONS);
+    accepted("info", "{}");
+    accepted("here", "1");
+    run_until_ms(1000);
+    restart(OPTIONS, HOUR);
+    run_until_ms(1);
+    accepted("info", "{'ring':1}");
+    assert_frames("1 all #0 {'ring':1,'viewers':0}\n");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        core_test(replaying_over_any_newer_checkpoint_applies_nothing_twice),
+        core_test(a_retained_room_is_published_again_with_nobody_present),
+        core_test(an_unretained_room_sends_only_what_was_held),
+        core_test(a_held_deletion_goes_out),
+        core_test(expiry_counts_the_time_that_the_broker_was_down),
+        core_test(updates_still_win_after_the_wall_clock_was_set_back),
+        core_test(a_room_that_no_block_produces_is_saved_but_not_served),
+        core_test(malformed_records_are_called_damaged),
+        core_test(an_event_shows_nobody_from_before_the_restart),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

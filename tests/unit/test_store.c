@@ -1,0 +1,296 @@
+/* The store on real files. A crash is a copy of the files as they are at that moment. */
+#include "rooms/records.h"
+#include "store/journal.h"
+#include "store/store.h"
+#include "support/scratch.h"
+#include "support/text.h"
+#include "support/wait.h"
+#include "unit/failing_malloc.h"
+#include "unit/story.h"
+
+static struct store *store;
+static const char *path;
+
+static void ignore_wake_up(void *unused)
+{
+    (void)unused;
+}
+
+static struct store *try_open(struct problem *problem)
+{
+    return store_open(path, core->rooms, (struct wake_up){ignore_wake_up, NULL}, problem);
+}
+
+static void close_store(void)
+{
+    store_close(store);
+    store = NULL;
+}
+
+static void open_store(const char *at)
+{
+    struct problem problem;
+    close_store();
+    start(STORY_OPTIONS);
+    path = at;
+    store = try_open(&problem);
+    if (!store) {
+        fail_msg("%s", problem.text);
+    }
+}
+
+static int close_and_end(void **state)
+{
+    close_store();
+    text_free_all();
+    return script_end(state);
+}
+
+#define store_test(name) cmocka_unit_test_teardown(name, close_and_end)
+
+static const char *new_path(void)
+{
+    return text("%s/rooms.db", scratch_folder());
+}
+
+static void copy_file(const char *from, const char *to, const char *suffix)
+{
+    size_t size = file_size(text("%s%s", from, suffix));
+    const char *contents = size ? file_read(text("%s%s", from, suffix), &size) : "";
+    file_write_bytes(text("%s%s", to, suffix), contents, size);
+}
+
+static const char *copy_of(const char *from)
+{
+    static const char *const SUFFIXES[] = {"", "-wal", ".log0", ".log1"};
+    const char *to = new_path();
+    for (size_t i = 0; i < COUNT_OF(SUFFIXES); i++) {
+        copy_file(from, to, SUFFIXES[i]);
+    }
+    return to;
+}
+
+static size_t journal_size(int file)
+{
+    return file_size(text("%s.log%d", path, file));
+}
+
+static void take_and_flush(size_t first, size_t end)
+{
+    for (size_t step = first; step < end; step++) {
+        story_take_steps(step, step + 1);
+        store_flush(store);
+    }
+}
+
+static void assert_reopens_the_same(const char *at)
+{
+    const char *expected = text_adopt(story_states());
+    open_store(at);
+    assert_story_states(expected);
+}
+
+enum {
+    MAX_STEPS = 64
+};
+
+/* A journal of the whole story, and what it holds up to each step's end. */
+struct told {
+    const char *crashed;
+    char *bytes;
+    size_t size;
+    size_t ends[MAX_STEPS];
+    const char *states[MAX_STEPS];
+};
+
+static struct told tell_story(void)
+{
+    struct told told = {0};
+    assert_true(STORY_STEPS < MAX_STEPS);
+    open_store(new_path());
+    for (size_t steps = 0; steps <= STORY_STEPS; steps++) {
+        take_and_flush(steps ? steps - 1 : 0, steps);
+        told.ends[steps] = journal_size(1);
+        told.states[steps] = text_adopt(story_states());
+    }
+    told.crashed = copy_of(path);
+    told.bytes = file_load(text("%s.log1", path), &told.size);
+    text_adopt(told.bytes);
+    close_store();
+    return told;
+}
+
+static const char *states_within(const struct told *told, size_t size)
+{
+    size_t steps = STORY_STEPS;
+    while (told->ends[steps] > size) {
+        steps--;
+    }
+    return told->states[steps];
+}
+
+static bool replay(void *unused, struct bytes records)
+{
+    (void)unused;
+    return records_replay(core->rooms, records) == RESTORE_OK;
+}
+
+/* The store takes its id from its first core's writer, which is 1. */
+static size_t scan(struct bytes file, uint64_t store_id, uint64_t generation)
+{
+    bool stopped = false;
+    start(STORY_OPTIONS);
+    size_t good = journal_scan(file, store_id, generation, replay, NULL, &stopped);
+    assert_false(stopped);
+    return good;
+}
+
+TEST(a_journal_cut_at_any_byte_gives_the_updates_before_the_cut)
+{
+    struct told told = tell_story();
+    for (size_t size = 0; size <= told.size; size++) {
+        assert_in_range(scan((struct bytes){told.bytes, size}, 1, 1), 0, size);
+        assert_story_states(states_within(&told, size));
+    }
+}
+
+TEST(a_bit_flipped_at_any_byte_gives_the_updates_before_it)
+{
+    struct told told = tell_story();
+    for (size_t at = 0; at < told.size; at++) {
+        char good = told.bytes[at];
+        told.bytes[at] = (char)(good ^ 1 << at % 8);
+        assert_in_range(scan((struct bytes){told.bytes, told.size}, 1, 1), 0, at);
+        assert_story_states(states_within(&told, at));
+        told.bytes[at] = good;
+    }
+}
+
+TEST(a_journal_of_another_store_or_generation_gives_nothing)
+{
+    struct told told = tell_story();
+    struct bytes file = {told.bytes, told.size};
+    assert_int_equal(scan(file, 1, 1), told.size);
+    assert_int_equal(scan(file, 2, 1), 0);
+    assert_int_equal(scan(file, 1, 3), 0);
+    assert_story_states(told.states[0]);
+}
+
+TEST(writing_goes_on_after_a_torn_tail)
+{
+    struct told told = tell_story();
+    for (size_t size = 10; size < told.size; size += size / 2) {
+        const char *torn = copy_of(told.crashed);
+        file_write_bytes(text("%s.log1", torn), told.bytes, size);
+        open_store(torn);
+        assert_story_states(states_within(&told, size));
+        accepted("live/a/info", "{'after':'the crash'}");
+        store_flush(store);
+        assert_reopens_the_same(copy_of(path));
+    }
+}
+
+static void begin_checkpoint(void)
+{
+    core_run_for(core, 5 * SECOND);
+    assert_true(store_step(store));
+}
+
+static void finish_checkpoint(int old_file)
+{
+    wait_until((store_step(store), journal_size(old_file) == 0));
+}
+
+TEST(crashes_while_both_journal_files_are_in_use_lose_nothing)
+{
+    open_store(new_path());
+    take_and_flush(0, 7);
+    begin_checkpoint();
+    take_and_flush(7, 14);
+    for (size_t step = 14; step < 17; step++) {
+        assert_true(journal_size(0) && journal_size(1));
+        assert_reopens_the_same(copy_of(path));
+        take_and_flush(step, step + 1);
+    }
+    begin_checkpoint();
+    finish_checkpoint(1);
+    take_and_flush(17, STORY_STEPS);
+    assert_reopens_the_same(copy_of(path));
+}
+
+TEST(a_journal_that_a_checkpoint_did_not_get_to_empty_is_not_replayed)
+{
+    open_store(new_path());
+    take_and_flush(0, 14);
+    const char *before = copy_of(path);
+    begin_checkpoint();
+    accepted("live/a/info", "{'title':null,'chat':null}");
+    accepted("live/a/like", "");
+    finish_checkpoint(1);
+    const char *crashed = copy_of(path);
+    copy_file(before, crashed, ".log1");
+    assert_reopens_the_same(crashed);
+}
+
+TEST(a_stop_leaves_everything_in_the_database)
+{
+    open_store(new_path());
+    story_take_steps(0, STORY_STEPS);
+    assert_reopens_the_same(path);
+    assert_int_equal(journal_size(0) + journal_size(1), 0);
+    assert_says(core->last_log.text, "holds 2 rooms");
+}
+
+TEST(a_hole_in_the_journal_shows_until_a_checkpoint_covers_it)
+{
+    open_store(new_path());
+    take_and_flush(0, 3);
+    story_take_steps(3, 4);
+    core->rooms->records.failed = true;
+    store_flush(store);
+    assert_false(store_is_ok(store));
+    assert_says(core->last_log.text, "cannot write");
+
+    take_and_flush(4, 7);
+    begin_checkpoint();
+    wait_until((store_step(store), store_is_ok(store)));
+    take_and_flush(7, 14);
+    assert_reopens_the_same(copy_of(path));
+}
+
+TEST(opening_without_memory_fails_and_loses_nothing)
+{
+    open_store(new_path());
+    take_and_flush(0, 7);
+    open_store(path);
+    take_and_flush(7, 14);
+    const char *expected = text_adopt(story_states());
+    const char *crashed = copy_of(path);
+    close_store();
+    path = crashed;
+    for (long successes = 0; !store; successes++) {
+        struct problem problem;
+        start(STORY_OPTIONS);
+        failing_malloc_arm(successes);
+        store = try_open(&problem);
+        assert_int_equal(failing_malloc_disarm(), !store);
+        assert_says(store ? "memory" : problem.text, "memory");
+    }
+    assert_story_states(expected);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        store_test(a_journal_cut_at_any_byte_gives_the_updates_before_the_cut),
+        store_test(a_bit_flipped_at_any_byte_gives_the_updates_before_it),
+        store_test(a_journal_of_another_store_or_generation_gives_nothing),
+        store_test(writing_goes_on_after_a_torn_tail),
+        store_test(crashes_while_both_journal_files_are_in_use_lose_nothing),
+        store_test(a_journal_that_a_checkpoint_did_not_get_to_empty_is_not_replayed),
+        store_test(a_stop_leaves_everything_in_the_database),
+        store_test(a_hole_in_the_journal_shows_until_a_checkpoint_covers_it),
+        store_test(opening_without_memory_fails_and_loses_nothing),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

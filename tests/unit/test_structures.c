@@ -1,0 +1,247 @@
+/* The small parts that the rooms are built from. */
+#include "base/memory.h"
+#include "folds/decimal.h"
+#include "unit/core_script.h"
+#include "unit/dice.h"
+#include "unit/failing_malloc.h"
+
+TEST(numbers_and_runs_read_back_as_written)
+{
+    struct buffer out = {0};
+    for (int bit = 0; bit < 64; bit++) {
+        buffer_put_varint(&out, UINT64_MAX >> bit);
+        buffer_put_u64(&out, UINT64_MAX >> bit);
+        buffer_put_sized(&out, quoted("%*s", bit * 3, ""));
+    }
+    struct reader in = reader_of(buffer_bytes(&out));
+    for (int bit = 0; bit < 64; bit++) {
+        assert_int_equal(read_varint(&in), UINT64_MAX >> bit);
+        assert_int_equal(read_u64(&in), UINT64_MAX >> bit);
+        assert_true(bytes_equal(read_sized(&in), quoted("%*s", bit * 3, "")));
+    }
+    assert_false(in.failed || in.left);
+    buffer_free(&out);
+}
+
+TEST(a_reader_fails_for_good_at_the_end)
+{
+    static const char *const CUT[] = {"", "\x80", "\x03xy",
+                                      "\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\x01x"};
+    for (size_t i = 0; i < COUNT_OF(CUT); i++) {
+        struct reader in = reader_of(bytes_of(CUT[i]));
+        assert_int_equal(read_sized(&in).size, 0);
+        assert_int_equal(read_byte(&in), 0);
+        assert_true(in.failed);
+    }
+}
+
+TEST(a_buffer_remembers_a_failure_until_it_is_rewound)
+{
+    struct buffer out = {0};
+    failing_malloc_arm(0);
+    buffer_put_byte(&out, 'a');
+    assert_true(failing_malloc_disarm());
+    buffer_put_byte(&out, 'b');
+    assert_true(out.failed);
+    buffer_rewind(&out, 0);
+    assert_false(out.failed);
+    buffer_free(&out);
+}
+
+enum {
+    KEYS = 3000
+};
+
+struct counter {
+    struct table_entry entry;
+    int visits;
+    char key[];
+};
+
+static struct counter *counter_of(const struct table *table, int number)
+{
+    return (struct counter *)table_find(table, quoted("%d", number));
+}
+
+static void count_visit(void *unused, struct table_entry *entry)
+{
+    (void)unused;
+    ((struct counter *)entry)->visits++;
+}
+
+static void delete_entry(void *table, struct table_entry *entry)
+{
+    table_delete(table, entry);
+}
+
+static void clear_table(struct table *table)
+{
+    for (size_t cursor = 0; table_step(table, &cursor, delete_entry, table);) {
+    }
+    assert_int_equal(table->count, 0);
+    table_fini(table);
+}
+
+TEST(a_table_finds_exactly_what_it_holds_even_when_it_cannot_grow)
+{
+    struct table table;
+    bool is_held[KEYS] = {0};
+    dice_seed(1);
+    assert_true(table_init(&table, offsetof(struct counter, key), 1));
+    for (int i = 0; i < 10 * KEYS; i++) {
+        int number = (int)roll(KEYS);
+        struct counter *counter = counter_of(&table, number);
+        assert_int_equal(counter != NULL, is_held[number]);
+        if (counter) {
+            assert_string_equal(counter->key, quoted("%d", number).data);
+            table_delete(&table, &counter->entry);
+        } else {
+            failing_malloc_arm(i < KEYS / 10 ? 1 : 2);
+            assert_non_null(table_add(&table, quoted("%d", number)));
+            failing_malloc_disarm();
+        }
+        is_held[number] = !counter;
+    }
+    clear_table(&table);
+}
+
+TEST(a_walk_meets_every_entry_while_the_table_grows)
+{
+    struct table table;
+    assert_true(table_init(&table, offsetof(struct counter, key), 1));
+    int count = 0;
+    for (size_t cursor = 0; count < KEYS / 10 || table_step(&table, &cursor, count_visit, NULL);) {
+        if (count < KEYS) {
+            assert_non_null(table_add(&table, quoted("%d", count++)));
+        }
+    }
+    for (int number = 0; number < KEYS / 10; number++) {
+        assert_true(counter_of(&table, number)->visits > 0);
+    }
+    clear_table(&table);
+}
+
+TEST(the_queue_always_offers_the_earliest_room)
+{
+    enum {
+        ROOMS = 50
+    };
+    struct room *rooms[ROOMS];
+    nanos times[ROOMS];
+    struct queue queue = {0};
+    for (size_t i = 0; i < ROOMS; i++) {
+        rooms[i] = test_calloc(1, sizeof(struct room));
+        rooms[i]->seq = i;
+        times[i] = NEVER;
+        assert_true(queue_reserve(&queue, i + 1));
+    }
+    dice_seed(1);
+    for (int i = 0; i < 20000; i++) {
+        size_t picked = queue.count && roll(3) == 0 ? queue_first_room(&queue)->seq : roll(ROOMS);
+        times[picked] = roll(4) ? 1 + (nanos)roll(200) : NEVER;
+        queue_set(&queue, rooms[picked], times[picked]);
+        nanos first = NEVER;
+        for (size_t j = 0; j < ROOMS; j++) {
+            first = earlier(first, times[j]);
+        }
+        assert_int_equal(queue_first_time(&queue), first);
+        assert_true(first == NEVER || times[queue_first_room(&queue)->seq] == first);
+    }
+    for (size_t i = 0; i < ROOMS; i++) {
+        test_free(rooms[i]);
+    }
+    queue_fini(&queue);
+}
+
+TEST(lateness_is_the_99th_percentile_since_the_last_look)
+{
+    struct stats stats = {0};
+    for (nanos late = MICROSECOND; late < HOUR;
+         late = late * 3 / 2 / MICROSECOND * MICROSECOND + MICROSECOND) {
+        for (int i = 0; i < 98; i++) {
+            stats_note_lateness(&stats, -i);
+        }
+        stats_note_lateness(&stats, late);
+        stats_note_lateness(&stats, NEVER);
+        assert_in_range(stats_take_lateness(&stats), late - late / 16, late + late / 16);
+        assert_int_equal(stats_take_lateness(&stats), -1);
+    }
+}
+
+TEST(decimals_are_read_stored_and_written_exactly)
+{
+    static const struct {
+        const char *text, *shortest;
+        unsigned digits;
+        bool is_exact;
+    } CASES[] = {
+        {"0", "0", 0, true},
+        {"-0.0", "0", 0, true},
+        {"+007.50", "7.5", 2, true},
+        {".5", "0.5", 1, true},
+        {"5.", "5", 1, true},
+        {"-1e-05", "-0.00001", 5, true},
+        {"1.5E+3", "1500", 4, true},
+        {"100.001000000", "100.001", 6, true},
+        {"0e999999999999", "0", 0, true},
+        {"0.0000004", "0", 7, false},
+        {"-0.9999995", "-1", 7, false},
+        {"-999999999999999999999999.999999", "-999999999999999999999999.999999", 30, true},
+    };
+    for (size_t i = 0; i < COUNT_OF(CASES); i++) {
+        struct decimal_reading reading;
+        assert_true(decimal_parse(bytes_of(CASES[i].text), &reading));
+        assert_int_equal(reading.digits, CASES[i].digits);
+        assert_int_equal(reading.is_exact, CASES[i].is_exact);
+        struct buffer out = {0};
+        decimal_put(&out, reading.value);
+        struct reader in = reader_of(buffer_bytes(&out));
+        decimal stored = decimal_read(&in);
+        buffer_rewind(&out, 0);
+        decimal_put_text(&out, stored);
+        buffer_put_byte(&out, 0);
+        assert_string_equal(out.data, CASES[i].shortest);
+        buffer_free(&out);
+    }
+}
+
+TEST(other_text_is_no_decimal)
+{
+    static const char *const TEXTS[] = {"",     ".",  "-",    "+-1",
+                                        "e5",   "1e", "1e+",  "1.2.3",
+                                        "0x10", "1 ", "1e24", "1e99999999999999999999"};
+    for (size_t i = 0; i < COUNT_OF(TEXTS); i++) {
+        struct decimal_reading reading;
+        assert_false(decimal_parse(bytes_of(TEXTS[i]), &reading));
+    }
+}
+
+TEST(memory_is_counted_as_it_comes_and_goes)
+{
+    void *block = memory_alloc(1000);
+    assert_in_range(memory_used(), 1000, 1032);
+    failing_malloc_arm(0);
+    assert_null(memory_resize(block, 5000));
+    assert_in_range(memory_used(), 1000, 1032);
+    block = memory_resize(block, 5000);
+    assert_in_range(memory_used(), 5000, 5032);
+    memory_free(block);
+    assert_int_equal(memory_used(), 0);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        core_test(numbers_and_runs_read_back_as_written),
+        core_test(a_reader_fails_for_good_at_the_end),
+        core_test(a_buffer_remembers_a_failure_until_it_is_rewound),
+        core_test(a_table_finds_exactly_what_it_holds_even_when_it_cannot_grow),
+        core_test(a_walk_meets_every_entry_while_the_table_grows),
+        core_test(the_queue_always_offers_the_earliest_room),
+        core_test(lateness_is_the_99th_percentile_since_the_last_look),
+        core_test(decimals_are_read_stored_and_written_exactly),
+        core_test(other_text_is_no_decimal),
+        core_test(memory_is_counted_as_it_comes_and_goes),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
