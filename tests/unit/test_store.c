@@ -267,16 +267,23 @@ TEST(opening_without_memory_fails_and_loses_nothing)
     const char *expected = text_adopt(story_states());
     const char *crashed = copy_of(path);
     close_store();
-    path = crashed;
-    for (long successes = 0; !store; successes++) {
+    path = copy_of(crashed);
+    bool failed = true;
+    for (long successes = 0; failed; successes++) {
         struct problem problem;
         start(STORY_OPTIONS);
         failing_malloc_arm(successes);
         store = try_open(&problem);
-        assert_int_equal(failing_malloc_disarm(), !store);
-        assert_says(store ? "memory" : problem.text, "memory");
+        failed = failing_malloc_disarm();
+        if (store) {
+            assert_story_states(expected);
+            close_store();
+            path = copy_of(crashed);
+        } else {
+            assert_true(failed);
+            assert_says(problem.text, "memory");
+        }
     }
-    assert_story_states(expected);
 }
 
 int main(void)
