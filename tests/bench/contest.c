@@ -71,14 +71,14 @@ static void await_peer(struct contender *contender)
 static void take_paced_turns(struct contender *contenders, size_t count, nanos time)
 {
     nanos start = meter_now();
-    nanos turn = PACED_ROUND / (nanos)count;
-    for (nanos i = 0; i < time / PACED_ROUND * (nanos)count; i++) {
-        struct contender *contender = &contenders[i % count];
-        meter_sleep_until(start + i * turn);
-        for (nanos due = contender->rate * PACED_ROUND / SECOND; due > 0; due--) {
-            sender_queue(&contender->sender);
+    for (nanos round = start; round < start + time; round += PACED_ROUND) {
+        for (size_t i = 0; i < count; i++) {
+            meter_sleep_until(round + PACED_ROUND * (nanos)i / (nanos)count);
+            for (nanos due = contenders[i].rate * PACED_ROUND / SECOND; due > 0; due--) {
+                sender_queue(&contenders[i].sender);
+            }
+            wire_flush(&contenders[i].sender.wire);
         }
-        wire_flush(&contender->sender.wire);
     }
     for (size_t i = 0; i < count; i++) {
         wire_sync(&contenders[i].sender.wire);

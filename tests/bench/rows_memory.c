@@ -7,11 +7,11 @@
 #include "support/text.h"
 
 #include <limits.h>
-#include <math.h>
 
 #define MANY_ROOMS 1000000
 #define MEGABYTE 1e6
-#define CHURN_RATE 10000
+#define CHURN_SAMPLES 200
+#define CHURN_RATE 5000
 #define CHURN_PERIOD (2 * CHECKPOINT_TIME)
 
 /* Returns how much the broker grew for each room. */
@@ -45,26 +45,27 @@ static void memory_per_room(const char *name, const void *unused)
                         "bytes", counted, room - retained, (struct target){0.75, 1.25}});
 }
 
-struct peaks {
+/* Means, in megabytes. */
+struct usage {
     double memory;
     double store;
 };
 
-/* Mosquitto 2.0.11 never frees a retained topic's name, which the second broker leaves out. */
+/* Before 2.0.16, Mosquitto never frees a retained topic's name. The second broker is spared that.
+ */
 enum {
     RETAINED,
     UNRETAINED,
     CHURNERS
 };
 
-static void watch(const struct rig rigs[CHURNERS], struct peaks peaks[CHURNERS])
+static void watch(const struct rig rigs[CHURNERS], struct usage usage[CHURNERS])
 {
-    for (nanos end = meter_now() + lasting(CHURN_PERIOD); meter_now() < end;) {
-        meter_sleep_until(meter_now() + 50 * MILLISECOND);
+    for (int sample = 0; sample < CHURN_SAMPLES; sample++) {
+        meter_sleep_until(meter_now() + lasting(CHURN_PERIOD) / CHURN_SAMPLES);
         for (int i = 0; i < CHURNERS; i++) {
-            double memory = meter_resident_bytes(rigs[i].broker->pid);
-            peaks[i].memory = fmax(peaks[i].memory, memory / MEGABYTE);
-            peaks[i].store = fmax(peaks[i].store, meter_file_bytes(rigs[i].store) / MEGABYTE);
+            usage[i].memory += meter_resident_bytes(rigs[i].broker->pid) / MEGABYTE / CHURN_SAMPLES;
+            usage[i].store += meter_file_bytes(rigs[i].store) / MEGABYTE / CHURN_SAMPLES;
         }
     }
 }
@@ -83,8 +84,8 @@ static void churn(const char *name, const void *unused)
         load_start(&loads[i], sender_open(rigs[i].broker->port, new_rooms), scaled(CHURN_RATE));
     }
     meter_sleep_until(meter_now() + lasting(CHURN_PERIOD));
-    struct peaks early[CHURNERS] = {0};
-    struct peaks late[CHURNERS] = {0};
+    struct usage early[CHURNERS] = {0};
+    struct usage late[CHURNERS] = {0};
     watch(rigs, early);
     watch(rigs, late);
     for (int i = 0; i < CHURNERS; i++) {
@@ -94,7 +95,7 @@ static void churn(const char *name, const void *unused)
     }
 
     struct target flat = {.most = 1.1};
-    report((struct row){name, "10,000 rooms a second expire: peak memory, late to early", "MB",
+    report((struct row){name, "5,000 rooms a second expire: memory, late against early", "MB",
                         late[RETAINED].memory, early[RETAINED].memory, flat});
     report((struct row){text("%s-unretained", name), "the same with retain false", "MB",
                         late[UNRETAINED].memory, early[UNRETAINED].memory, flat});

@@ -45,10 +45,9 @@ static void put_string(struct buffer *out, struct bytes text)
 /* On a websocket each packet is one binary frame. Returns where the packet starts. */
 static size_t begin_packet(struct wire *wire, unsigned type, size_t body_size)
 {
-    char header[1 + VARINT_MAX] = {(char)type};
-    struct bytes head = bytes_between(header, varint_write(header + 1, body_size));
     if (wire->websocket) {
-        size_t size = head.size + body_size;
+        size_t length_bytes = 1 + (body_size >= 1 << 7) + (body_size >= 1 << 14);
+        size_t size = 1 + length_bytes + body_size;
         require(size <= UINT16_MAX, "a packet of %zu bytes is too large for this client", size);
         buffer_put_byte(&wire->out, 0x82);
         buffer_put_byte(&wire->out, 0x80 | (size < 126 ? size : 126));
@@ -58,7 +57,8 @@ static size_t begin_packet(struct wire *wire, unsigned type, size_t body_size)
         buffer_put(&wire->out, (struct bytes){websocket_mask, sizeof websocket_mask});
     }
     size_t start = wire->out.size;
-    buffer_put(&wire->out, head);
+    buffer_put_byte(&wire->out, type);
+    buffer_put_varint(&wire->out, body_size);
     return start;
 }
 

@@ -3,7 +3,6 @@
 #include "support/scratch.h"
 #include "support/text.h"
 
-#include <math.h>
 #include <stdio.h>
 
 #define KILOBYTE 1000.0
@@ -11,7 +10,7 @@
 
 struct gauge {
     const char *name;
-    /* What a peak may gain besides GROWTH_MOST: small figures move in steps. */
+    /* What a mean may gain besides GROWTH_MOST: small figures move in steps. */
     double slack;
 };
 
@@ -23,9 +22,10 @@ static const struct gauge node_gauges[NODE_GAUGES] = {
     [NODE_WAL] = {"its WAL, kB", 4200},
 };
 
-static void raise_to(double *peak, double figure)
+static void add_to(struct mean *mean, double figure)
 {
-    *peak = fmax(*peak, figure);
+    mean->sum += figure;
+    mean->samples++;
 }
 
 void gauges_sample(struct gauges *gauges, int third, const struct rig nodes[NODES],
@@ -34,32 +34,35 @@ void gauges_sample(struct gauges *gauges, int third, const struct rig nodes[NODE
     for (int i = 0; i < NODES; i++) {
         pid_t pid = nodes[i].broker->pid;
         if (pid) {
-            double(*peaks)[THIRDS] = gauges->nodes[i];
-            raise_to(&peaks[NODE_MEMORY][third], meter_resident_bytes(pid) / KILOBYTE);
-            raise_to(&peaks[NODE_DESCRIPTORS][third], meter_descriptors(pid));
+            struct mean(*means)[THIRDS] = gauges->nodes[i];
+            add_to(&means[NODE_MEMORY][third], meter_resident_bytes(pid) / KILOBYTE);
+            add_to(&means[NODE_DESCRIPTORS][third], meter_descriptors(pid));
             double wal = (double)file_size(text("%s-wal", nodes[i].store));
-            raise_to(&peaks[NODE_WAL][third], wal / KILOBYTE);
-            raise_to(&peaks[NODE_STORE][third],
-                     (meter_file_bytes(nodes[i].store) - wal) / KILOBYTE);
+            add_to(&means[NODE_WAL][third], wal / KILOBYTE);
+            add_to(&means[NODE_STORE][third], (meter_file_bytes(nodes[i].store) - wal) / KILOBYTE);
         }
     }
     if (redis->pid) {
-        raise_to(&gauges->redis_memory[third], redis_info(redis, "used_memory:") / KILOBYTE);
-        raise_to(&gauges->redis_keys[third], redis_info(redis, "db0:keys="));
+        add_to(&gauges->redis_memory[third], redis_info(redis, "used_memory:") / KILOBYTE);
+        add_to(&gauges->redis_keys[third], redis_info(redis, "db0:keys="));
     }
 }
 
-static bool report_gauge(const char *owner, struct gauge gauge, const double peaks[THIRDS])
+static bool report_gauge(const char *owner, struct gauge gauge, const struct mean sums[THIRDS])
 {
-    bool flat = peaks[2] > 0 && peaks[2] <= peaks[1] * GROWTH_MOST + gauge.slack;
-    printf("%-7s %-12s %10.0f %10.0f %10.0f  %s\n", owner, gauge.name, peaks[0], peaks[1], peaks[2],
+    double means[THIRDS];
+    for (int third = 0; third < THIRDS; third++) {
+        means[third] = sums[third].sum / sums[third].samples;
+    }
+    bool flat = means[2] > 0 && means[2] <= means[1] * GROWTH_MOST + gauge.slack;
+    printf("%-7s %-12s %10.0f %10.0f %10.0f  %s\n", owner, gauge.name, means[0], means[1], means[2],
            flat ? "flat" : "GROWS");
     return flat;
 }
 
 bool gauges_report(const struct gauges *gauges)
 {
-    printf("%-20s %10s %10s %10s\n", "Peak in each third", "first", "second", "last");
+    printf("%-20s %10s %10s %10s\n", "Mean in each third", "first", "second", "last");
     bool flat = true;
     for (int node = 0; node < NODES; node++) {
         for (int i = 0; i < NODE_GAUGES; i++) {

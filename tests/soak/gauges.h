@@ -1,4 +1,4 @@
-/* The peaks of what the nodes and Redis use, in each third of the run. Main thread. */
+/* What the nodes and Redis use, on average in each third of the run. Main thread. */
 #pragma once
 
 #include "bench/rig.h"
@@ -13,15 +13,20 @@ enum {
     NODE_GAUGES
 };
 
+struct mean {
+    double sum;
+    int samples;
+};
+
 /* Zeroed, it is ready. */
 struct gauges {
-    double nodes[NODES][NODE_GAUGES][THIRDS];
-    double redis_memory[THIRDS];
-    double redis_keys[THIRDS];
+    struct mean nodes[NODES][NODE_GAUGES][THIRDS];
+    struct mean redis_memory[THIRDS];
+    struct mean redis_keys[THIRDS];
 };
 
 /* Skips what is not running. */
 void gauges_sample(struct gauges *gauges, int third, const struct rig nodes[NODES],
                    struct redis_server *redis);
-/* Prints the peaks. False if one in the last third is clearly above that in the second. */
+/* Prints the means. False if one in the last third is clearly above that in the second. */
 bool gauges_report(const struct gauges *gauges);
