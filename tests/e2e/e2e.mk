@@ -10,7 +10,7 @@ E2E_CHOSEN := $(foreach test,$(E2E_TESTS),$(if $(findstring $(ONLY),$(notdir $(t
 # The broker is not built with sanitizers, so their runtime has to be loaded ahead of it.
 SANITIZER_RUNTIME := $(if $(findstring address,$(SANITIZE)),libasan.so,$(if $(findstring thread,$(SANITIZE)),libtsan.so))
 BROKER_PRELOAD := $(if $(SANITIZER_RUNTIME),$(shell $(CC) -print-file-name=$(SANITIZER_RUNTIME)))
-E2E_ENVIRONMENT = MOSQUITTO=$(MOSQUITTO) PLUGIN=$(PLUGIN) BUILD=$(BUILD) BROKER_PRELOAD=$(BROKER_PRELOAD)
+E2E_ENVIRONMENT = MOSQUITTO=$(if $(findstring /,$(MOSQUITTO)),$(abspath $(MOSQUITTO)),$(MOSQUITTO)) PLUGIN=$(PLUGIN) BUILD=$(BUILD) BROKER_PRELOAD=$(BROKER_PRELOAD)
 
 # What is under test runs in the broker. The programs that drive it stay plain.
 $(SUPPORT_OBJECTS) $(E2E_SHARED) $(E2E_TESTS:=.o) $(E2E_TESTS): private SANITIZER_FLAGS :=

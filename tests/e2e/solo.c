@@ -18,13 +18,6 @@ void solo_relaunch(void)
     solo_attach(solo.broker);
 }
 
-void solo_start_whole(const char *config)
-{
-    solo.broker = broker_new();
-    broker_configure(solo.broker, "%s", config);
-    solo_relaunch();
-}
-
 void accepted(const char *topic, const char *payload)
 {
     client_update(solo.writer, topic, payload);

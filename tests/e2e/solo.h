@@ -22,8 +22,6 @@ extern struct solo {
 
 /* Starts a broker as broker_start does, and connects both clients. */
 #define solo_start(...) solo_attach(broker_start(__VA_ARGS__))
-/* The same from a whole config. */
-void solo_start_whole(const char *config);
 /* Connects both clients anew. */
 void solo_attach(struct broker *broker);
 /* Launches the stopped broker, and connects both clients anew. */

@@ -1,7 +1,11 @@
 /* Settings and features of the broker that a plugin can trip over. */
 #include "e2e/solo.h"
 
+#include <glob.h>
 #include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
 #define PER_LISTENER "per_listener_settings true\n"
 
@@ -196,6 +200,41 @@ E2E_TEST(pass_user_ends_the_echo_between_two_plugins)
     assert_int_equal(client_count(remote, NULL), 2);
 }
 
+/* The broker acts on a signal only if it interrupts the main thread's wait. */
+E2E_TEST(the_plugins_threads_take_no_signals)
+{
+    struct broker *broker = broker_start(STORE);
+    glob_t threads;
+    assert_int_equal(glob(text("/proc/%d/task/*/status", broker->pid), 0, NULL, &threads), 0);
+    size_t ours = 0;
+    for (size_t i = 0; i < threads.gl_pathc; i++) {
+        const char *status = file_read(threads.gl_pathv[i], NULL);
+        if (strstr(status, "Name:\troomstate")) {
+            ours++;
+            unsigned long long blocked = strtoull(strstr(status, "SigBlk:") + 7, NULL, 16);
+            const int signals[] = {SIGHUP, SIGINT, SIGTERM, SIGUSR1, SIGUSR2, SIGRTMIN, SIGRTMAX};
+            for (size_t k = 0; k < sizeof signals / sizeof *signals; k++) {
+                assert_true(blocked >> (signals[k] - 1) & 1);
+            }
+        }
+    }
+    globfree(&threads);
+    assert_true(ours > 0);
+}
+
+/* Paho cannot be made to repeat a packet, so these are MQTT 3.1.1 by hand. */
+E2E_TEST(a_resent_update_counts_again_and_before_its_release)
+{
+    solo_start(NO_STORE QUICK OPT "room a\n" OPT "fold count\n" OPT "field /n\n");
+    static const char packets[] = "\x10\x0c\0\4MQTT\4\2\0\0\0\0" /* CONNECT */
+                                  "\x34\5\0\1a\0\1"              /* PUBLISH at QoS 2 */
+                                  "\x3c\5\0\1a\0\1";             /* the same as a duplicate */
+    int connection = port_connect(solo.broker->port);
+    assert_int_equal(write(connection, packets, sizeof packets - 1), sizeof packets - 1);
+    expect("a", "{\"n\":2}");
+    close(connection);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -211,6 +250,8 @@ int main(void)
         e2e_test(filters_see_the_mount_point),
         e2e_test(updates_come_in_and_frames_go_out_over_a_bridge),
         e2e_test(pass_user_ends_the_echo_between_two_plugins),
+        e2e_test(the_plugins_threads_take_no_signals),
+        e2e_test(a_resent_update_counts_again_and_before_its_release),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,6 +1,8 @@
 /* What brings a frame forward, leaves it out or ends its room: urgent, event, unchanged, expire. */
 #include "e2e/solo.h"
 
+#include <string.h>
+
 /* Any frame that comes has gone past the interval. */
 #define NEVER_DUE OPT "interval 24h\n"
 
@@ -108,13 +110,16 @@ E2E_TEST(a_room_expires_after_its_last_update)
     sleep_ms(100);
     double last_update = now_ms();
     accepted("room/a", "{\"a\":2}");
-    expect("room/a", "{\"a\":2}");
-    assert_true(expect("room/a", "")->at_ms >= last_update + 300);
+    size_t index = 0;
+    while (strcmp(client_await(solo.watcher, "room/a", index++)->payload, "{\"a\":2}") != 0) {
+    }
+    const struct received *deletion = client_await(solo.watcher, "room/a", index);
+    assert_int_equal(deletion->size, 0);
+    assert_true(deletion->at_ms >= last_update + 300);
     assert_null(retained_on("room/a"));
     expect_metric("rooms", "0");
-    size_t before = seen("room/a");
     accepted("room/a", "{\"b\":1}");
-    assert_string_equal(client_await(solo.watcher, "room/a", before)->payload, "{\"b\":1}");
+    assert_string_equal(client_await(solo.watcher, "room/a", index + 1)->payload, "{\"b\":1}");
 }
 
 E2E_TEST(an_update_goes_out_even_if_its_room_expires_within_the_interval)

@@ -152,18 +152,22 @@ E2E_TEST(an_old_retained_message_can_be_cleared)
     broker_configure(broker, "%s", saving);
     broker_launch(broker);
     solo_attach(broker);
-    accepted_retained("room/old", "{\"a\":1}");
-    accepted_retained("live/old/info", "{\"a\":1}");
+    const char *const topics[] = {"room/old", "live/old/info", "loose/old"};
+    for (size_t i = 0; i < 3; i++) {
+        accepted_retained(topics[i], "{\"a\":1}");
+    }
     broker_stop(broker);
 
-    broker_configure(broker, "%s" BROKER_PLUGIN NO_STORE QUICK OPT "room room/+\n" LIVE("info"),
+    broker_configure(broker,
+                     "%s" BROKER_PLUGIN NO_STORE QUICK OPT "room room/+\n" LIVE("info") OPT
+                     "room loose/+\n" OPT "retain false\n",
                      saving);
     solo_relaunch();
-    client_await(solo.watcher, NULL, 1);
-    accepted_retained("room/old", "");
-    accepted_retained("live/old/info", "");
-    expect("room/old", "");
-    expect("live/old/info", "");
+    for (size_t i = 0; i < 3; i++) {
+        expect(topics[i], "{\"a\":1}");
+        accepted_retained(topics[i], "");
+        expect(topics[i], "");
+    }
     assert_null(retained_on("#"));
 }
 

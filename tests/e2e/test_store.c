@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #define EVERY_FOLD                                                                                 \
     LIVE("info")                                                                                   \
@@ -97,7 +98,7 @@ E2E_TEST(a_room_expires_across_a_restart)
     broker_kill(solo.broker);
     solo_relaunch();
     expect_metric("rooms", "0");
-    assert_null(retained_on("room/a"));
+    wait_until(!retained_on("room/a"));
 }
 
 E2E_TEST(a_mistyped_filter_loses_nothing)
@@ -194,6 +195,29 @@ E2E_TEST(a_backup_of_a_running_broker_can_be_restored)
     expect("room/a", "{\"a\":1,\"b\":2}");
 }
 
+static void relaunch_in_its_folder(void)
+{
+    const char *home = text_adopt(get_current_dir_name());
+    assert_int_equal(chdir(solo.broker->folder), 0);
+    broker_spawn(solo.broker);
+    assert_int_equal(chdir(home), 0);
+    broker_await_log(solo.broker, " running\n");
+    solo_attach(solo.broker);
+}
+
+E2E_TEST(a_name_that_sqlite_reads_specially_is_still_a_file)
+{
+    for (const char *const *name = WORDS(":memory:", "file:a?mode=memory"); *name; name++) {
+        solo.broker = broker_new();
+        broker_configure(solo.broker, BROKER_LISTENER BROKER_PLUGIN QUICK OPT "store %s\n", *name);
+        relaunch_in_its_folder();
+        accepted("room/a", "1");
+        broker_stop(solo.broker);
+        relaunch_in_its_folder();
+        expect("room/a", "1");
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -208,6 +232,7 @@ int main(void)
         e2e_test(nobody_else_can_read_the_files),
         e2e_test(disk_use_follows_the_state_and_not_the_traffic),
         e2e_test(a_backup_of_a_running_broker_can_be_restored),
+        e2e_test(a_name_that_sqlite_reads_specially_is_still_a_file),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

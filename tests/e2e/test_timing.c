@@ -4,6 +4,7 @@
  */
 #include "e2e/solo.h"
 
+#include <signal.h>
 #include <stdlib.h>
 
 static void assert_not_before(const struct received *frame, double earliest)
@@ -165,6 +166,35 @@ E2E_TEST(rooms_that_come_due_together_all_go_out)
     assert_int_equal(seen_in_the_end(NULL), ROOMS);
 }
 
+E2E_TEST(deleting_a_room_is_no_way_past_the_cap)
+{
+    solo_start(NO_STORE OPT "interval 50ms\n" OPT "delay 0\n");
+    double start = now_ms();
+    for (int i = 0; now_ms() < start + 300; i++) {
+        accepted_retained("room/a", i % 3 ? "" : "1");
+        sleep_ms(2);
+    }
+    accepted("room/a", "end");
+    expect("room/a", "end");
+    for (size_t i = 0; i < seen("room/a"); i++) {
+        assert_not_before(client_await(solo.watcher, "room/a", i), start + (double)i * 50);
+    }
+}
+
+E2E_TEST(a_late_frame_does_not_bring_the_next_one_closer)
+{
+    solo_start(NO_STORE OPT "interval 200ms\n" OPT "delay 100ms\n");
+    double start = now_ms();
+    accepted("room/a", "1");
+    kill(solo.broker->pid, SIGSTOP);
+    bool stopped_in_time = now_ms() < start + 100;
+    sleep_ms(250);
+    double resumed = now_ms();
+    kill(solo.broker->pid, SIGCONT);
+    expect("room/a", "1");
+    assert_not_before(folds_to("room/a", "2", "2"), stopped_in_time ? resumed + 200 : start + 300);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -178,6 +208,8 @@ int main(void)
         e2e_test(an_idle_broker_is_woken_for_a_frame),
         e2e_test(an_idle_broker_is_woken_for_a_websocket_client),
         e2e_test(rooms_that_come_due_together_all_go_out),
+        e2e_test(deleting_a_room_is_no_way_past_the_cap),
+        e2e_test(a_late_frame_does_not_bring_the_next_one_closer),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -14,15 +14,23 @@ enum {
     PORTS = 12000
 };
 
-static bool succeeds_on(int port, int (*call)(int, __CONST_SOCKADDR_ARG, socklen_t))
+/* The socket, or -1 if the call failed. */
+static int socket_after(int port, int (*call)(int, __CONST_SOCKADDR_ARG, socklen_t))
 {
     struct sockaddr_in address = {.sin_family = AF_INET,
                                   .sin_port = htons((uint16_t)port),
                                   .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
     int probe = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    bool succeeded = call(probe, (struct sockaddr *)&address, sizeof address) == 0;
+    if (call(probe, (struct sockaddr *)&address, sizeof address) == 0) {
+        return probe;
+    }
     close(probe);
-    return succeeded;
+    return -1;
+}
+
+static bool was_open(int probe)
+{
+    return probe >= 0 && close(probe) == 0;
 }
 
 /* The claim is an abstract socket name, which the kernel releases when the program ends. */
@@ -31,7 +39,8 @@ static bool claim(int port)
     struct sockaddr_un name = {.sun_family = AF_UNIX};
     snprintf(name.sun_path + 1, sizeof name.sun_path - 1, "roomstate-test-port-%d", port);
     int holder = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (bind(holder, (struct sockaddr *)&name, sizeof name) == 0 && succeeds_on(port, bind)) {
+    if (bind(holder, (struct sockaddr *)&name, sizeof name) == 0 &&
+        was_open(socket_after(port, bind))) {
         return true;
     }
     close(holder);
@@ -52,5 +61,12 @@ int port_reserve(void)
 
 bool port_is_listening(int port)
 {
-    return succeeds_on(port, connect);
+    return was_open(socket_after(port, connect));
+}
+
+int port_connect(int port)
+{
+    int connection = socket_after(port, connect);
+    require(connection >= 0, "cannot connect to port %d", port);
+    return connection;
 }

@@ -7,5 +7,7 @@
 /* A port that no other test program gets until this one exits, so a server can restart on it. */
 int port_reserve(void);
 bool port_is_listening(int port);
+/* A connected socket, for the caller to close. */
+int port_connect(int port);
 
 #endif
