@@ -83,7 +83,8 @@ static void churn(const char *name, const void *unused)
         rigs[i] = rig_start((struct setup){.options = options});
         load_start(&loads[i], sender_open(rigs[i].broker->port, new_rooms), scaled(CHURN_RATE));
     }
-    meter_sleep_until(meter_now() + lasting(CHURN_PERIOD));
+    /* Long enough for SQLite's WAL to reach the size at which it starts over. */
+    meter_sleep_until(meter_now() + lasting(3 * CHURN_PERIOD));
     struct usage early[CHURNERS] = {0};
     struct usage late[CHURNERS] = {0};
     watch(rigs, early);

@@ -57,7 +57,7 @@ static void paced(const char *name, const void *program)
     for (size_t i = 0; i < LENGTH(all); i++) {
         all[i].rate = PACED_RATE;
     }
-    contest_run(all, LENGTH(all), run_count());
+    contest_run(all, LENGTH(all), 1);
     report((struct row){text("%s-floor", name),
                         "at 20,000 updates a second: the plugin, against the floor", "us",
                         all[0].total_cost, .base = all[2].total_cost});
