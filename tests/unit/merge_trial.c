@@ -7,14 +7,18 @@
 
 struct merge_trial merge_trial_begin(bool keep_nulls)
 {
-    return (struct merge_trial){.core = core_new(keep_nulls ? "nulls keep" : ""),
-                                .keep_nulls = keep_nulls};
+    const char *options = keep_nulls ? "nulls keep" : "";
+    return (struct merge_trial){
+        .core = core_new(options), .unread = core_new(options), .keep_nulls = keep_nulls};
 }
 
-void merge_trial_end(struct merge_trial *trial)
+const char *merge_trial_end(struct merge_trial *trial)
 {
+    bool agree = bytes_equal(core_state(trial->core, ROOM), core_state(trial->unread, ROOM));
     core_free(trial->core);
+    core_free(trial->unread);
     json_decref(trial->model);
+    return agree ? NULL : "reading the state made a difference";
 }
 
 static struct tree *tree_of(const struct merge_trial *trial)
@@ -61,13 +65,16 @@ const char *merge_trial_update(struct merge_trial *trial, struct bytes payload)
         json_decref(patch);
     } else if (is_plain) {
         json_decref(trial->model);
-        *trial = (struct merge_trial){.core = trial->core, .keep_nulls = trial->keep_nulls};
+        trial->model = NULL;
+        trial->is_beyond_jansson = false;
     }
 
     uint64_t before = checksum(core_state(trial->core, ROOM), 0);
     bool can_foresee = is_patch && tree_of(trial);
     size_t foreseen = can_foresee ? foreseen_size(trial, payload) : 0;
-    bool accepted = core_publish(trial->core, (struct publish){ROOM, payload, true, 0});
+    struct publish publish = {.topic = ROOM, .payload = payload, .retained = true};
+    bool accepted = core_publish(trial->core, publish);
+    core_publish(trial->unread, publish);
     struct bytes state = core_state(trial->core, ROOM);
     if (accepted != (is_patch || is_plain)) {
         return accepted ? "it was accepted" : trial->core->cause.text;

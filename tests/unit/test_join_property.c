@@ -361,6 +361,28 @@ TEST(a_set_that_arrives_late_spares_what_was_counted_after_it)
     free_history(&history);
 }
 
+TEST(a_lone_broker_ends_on_a_frame_with_the_models_state)
+{
+    struct buffer payload = {0};
+    for (unsigned seed = 0; seed < SEEDS; seed++) {
+        struct history history = {.seed = seed, .brokers = {core_new(seed % 2 ? LISTS : TOTALS)}};
+        dice_seed(seed);
+        for (int i = 0; i < 4 * UPDATES; i++) {
+            struct publish publish = make_update(&payload, roll(2));
+            if (publish.client % 2 == seed % 2) {
+                check(&history, core_publish(history.brokers[0], publish));
+                apply_to_model(&history, publish);
+                core_run_for(history.brokers[0], MILLISECOND);
+            }
+        }
+        core_run_for(history.brokers[0], SECOND);
+        const struct sent_frame *last = core_last_frame(history.brokers[0], ROOM);
+        check(&history, model_matches(history.model, bytes_of(last->payload)));
+        free_history(&history);
+    }
+    buffer_free(&payload);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -369,6 +391,7 @@ int main(void)
         core_test(conflicts_and_ties_end_the_same_in_any_order),
         core_test(a_tree_and_a_difference_survive_encoding),
         core_test(a_set_that_arrives_late_spares_what_was_counted_after_it),
+        core_test(a_lone_broker_ends_on_a_frame_with_the_models_state),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -204,6 +204,16 @@ TEST(rooms_that_were_packed_lose_nothing)
     }
 }
 
+TEST(max_state_is_exact_for_a_room_that_is_busy_between_frames)
+{
+    start("max_state 22001");
+    for (int i = 0; i < 2000; i++) {
+        accepted("room/a", quoted("{'%06d':1}", i).data);
+    }
+    refused("max_state", "room/a", "{'000000':10}");
+    assert_int_equal(core_state(core, "room/a").size, 22001);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -219,6 +229,7 @@ int main(void)
         core_test(a_full_list_and_a_count_go_on_without_memory),
         core_test(memory_stays_flat_under_churn),
         core_test(rooms_that_were_packed_lose_nothing),
+        core_test(max_state_is_exact_for_a_room_that_is_busy_between_frames),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
