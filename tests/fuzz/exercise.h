@@ -1,0 +1,66 @@
+/* What must hold of a room, whatever valid bytes its state was made from. */
+#pragma once
+
+#include "state/encode.h"
+#include "state/render.h"
+#include "unit/core.h"
+#include "unit/model.h"
+
+#include <assert.h>
+
+#define EXERCISED_ROOM "live/a"
+#define EXERCISED_OPTIONS "max_state 600\nexpire 1h\nevent /press\nurgent /likes\n" LIVE_BLOCKS
+
+static inline void assert_same_frame(const struct tree *a, const struct tree *b)
+{
+    struct buffer frames[2] = {0};
+    tree_render(a, SIZE_MAX, &frames[0]);
+    tree_render(b, SIZE_MAX, &frames[1]);
+    assert(bytes_equal(buffer_bytes(&frames[0]), buffer_bytes(&frames[1])));
+    assert(node_size(&a->top) == node_size(&b->top));
+    buffer_free(&frames[0]);
+    buffer_free(&frames[1]);
+}
+
+/* It is JSON however far its lists must give way, and can be stored and read again. */
+static inline void assert_sound(const struct tree *tree)
+{
+    struct buffer out = {0};
+    for (size_t limit = 16; limit <= 1 << 20 && node_is_object(&tree->top); limit *= 256) {
+        tree_render(tree, limit, &out);
+        assert(model_is_json(buffer_bytes(&out)));
+        buffer_rewind(&out, 0);
+    }
+    tree_encode(tree, &(struct encoding){0}, &out);
+    assert(change_is_valid(buffer_bytes(&out)));
+    struct join join = {0};
+    struct tree *copy = tree_new();
+    join_apply(&join, copy, buffer_bytes(&out), true, NULL);
+    assert_same_frame(tree, copy);
+    tree_free(copy);
+    join_fini(&join);
+    buffer_free(&out);
+}
+
+/* Every fold can go on from it. */
+static inline void exercise_room(struct core *core)
+{
+    static const char *const UPDATES[][2] = {
+        {"live/a/like", ""},
+        {"live/a/tip", "0.5"},
+        {"live/a/chat", "hello"},
+        {"live/a/here", "1"},
+        {"live/a/info", "{\"press\":1,\"title\":null,\"likes\":{\"a\":1}}"},
+        {"live/a/song", "{}"},
+    };
+    for (size_t i = 0; i < sizeof UPDATES / sizeof *UPDATES; i++) {
+        core_publish(core,
+                     (struct publish){.topic = UPDATES[i][0], .payload = bytes_of(UPDATES[i][1])});
+    }
+    core_disconnect(core, 0);
+    core_run_for(core, 2 * SECOND);
+    struct room *room = rooms_find(core->rooms, bytes_of(EXERCISED_ROOM));
+    if (room) {
+        assert_sound(room_unpack(core->rooms, room));
+    }
+}
