@@ -24,6 +24,11 @@
 #define BLOCKING_TICKS 10
 #define LOOKUP_TICKS 60 /* the resolver turns to its second server after 5 s */
 
+/* Redis is silent for seconds while it builds a huge reply, and asking again would never end. So a
+ * server that greets us promptly and then times out, time after time, is given longer. */
+#define STRIKES_MAX 8
+#define STRIKE_MEMORY_TICKS 600
+
 #define TRANSFER_SIZE ((size_t)256 * 1024)
 #define NO_MEMORY "this broker is out of memory"
 
@@ -50,7 +55,11 @@ struct lane {
     struct problem cause; /* from the address that got furthest */
     enum stage cause_stage;
 
+    int strikes; /* timeouts of settled connections, each soon after the last */
+    int ticks_until_pardon;
+
     enum stage stage;
+    bool is_settled;
     int silent_ticks;
     struct event *waiting; /* for the look-up or the connect; owns its descriptor */
     struct bufferevent *stream;
@@ -87,6 +96,7 @@ void lane_close(struct lane *lane)
     lane->oldest = lane->newest = NULL;
     lane->queued = lane->delivered = 0;
     lane->stage = STAGE_CLOSED;
+    lane->is_settled = false;
 }
 
 void lane_fail(struct lane *lane, const char *cause)
@@ -344,29 +354,45 @@ static bool is_uploading(struct lane *lane)
     return lane->delivered > before && before < (int64_t)lane->oldest->number;
 }
 
+static int patience(const struct lane *lane)
+{
+    if (!lane->is_settled) {
+        return lane->stage == STAGE_LOOKUP ? LOOKUP_TICKS : ANSWER_TICKS;
+    }
+    return ANSWER_TICKS * (lane->strikes ? lane->strikes : 1) +
+           (lane->oldest->kind == LINK_BLOCKING_COMMAND ? BLOCKING_TICKS : 0);
+}
+
+static void time_out(struct lane *lane)
+{
+    if (lane->is_settled) {
+        lane->strikes += lane->strikes < STRIKES_MAX;
+        lane->ticks_until_pardon = STRIKE_MEMORY_TICKS;
+    }
+    lane_fail(lane, lane->stage == STAGE_LOOKUP ? "cannot look up the name (DNS is silent)"
+                    : lane->stage == STAGE_TLS  ? "it does not answer the TLS handshake"
+                                                : "it does not answer");
+}
+
 static void on_tick(int fd, short what, void *context)
 {
     (void)fd;
     (void)what;
     struct lane *lane = context;
+    if (lane->strikes && --lane->ticks_until_pardon == 0) {
+        lane->strikes = 0;
+    }
     bool is_connected = lane->stage >= STAGE_UNHEARD;
     if (lane->stage == STAGE_CLOSED || (is_connected && (!lane->oldest || is_uploading(lane)))) {
         lane->silent_ticks = 0;
-        return;
-    }
-    int patience = lane->stage == STAGE_LOOKUP ? LOOKUP_TICKS : ANSWER_TICKS;
-    if (is_connected && lane->oldest->kind == LINK_BLOCKING_COMMAND) {
-        patience += BLOCKING_TICKS;
-    }
-    if (++lane->silent_ticks >= patience) {
-        lane_fail(lane, lane->stage == STAGE_LOOKUP ? "cannot look up the name (DNS is silent)"
-                        : lane->stage == STAGE_TLS  ? "it does not answer the TLS handshake"
-                                                    : "it does not answer");
+    } else if (++lane->silent_ticks >= patience(lane)) {
+        time_out(lane);
     }
 }
 
 void lane_settle(struct lane *lane)
 {
+    lane->is_settled = true;
     lane->addresses.count = lane->tried;
     lane->cause_stage = STAGE_CLOSED;
 }

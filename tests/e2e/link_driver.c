@@ -86,6 +86,7 @@ bool driver_has_report(void)
 static const char *body_of(const struct message *message)
 {
     struct buffer body = {0};
+    require(buffer_grow(&body, message->body.size), "out of memory");
     struct reader reader = reader_of(buffer_bytes(&message->body));
     while (reader.left) {
         buffer_put(&body, message->kind == LINK_REPLY ? read_sized(&reader) : read_rest(&reader));

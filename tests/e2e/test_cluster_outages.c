@@ -55,9 +55,9 @@ E2E_TEST(frozen)
     assert_int_equal(broker_log_count(cluster.nodes[0].broker, OUT_OF_REACH), 1);
 }
 
-E2E_TEST(killed_and_back_empty)
+/* The quiet room is newer than anything saved, and nobody writes to it again. */
+static void kill_and_bring_back(struct cluster cluster)
 {
-    struct cluster cluster = start_live_room();
     node_update(cluster.nodes[0], "live/quiet/info", "{\"a\":1}");
     cluster_await(&cluster, "live/quiet", "{\"a\":1}");
     redis_kill(cluster.redis);
@@ -67,17 +67,16 @@ E2E_TEST(killed_and_back_empty)
     cluster_await(&cluster, "live/quiet", "{\"a\":1}");
 }
 
+E2E_TEST(killed_and_back_empty)
+{
+    kill_and_bring_back(start_live_room());
+}
+
 E2E_TEST(killed_and_back_with_old_data)
 {
     struct cluster cluster = start_live_room();
     redis_ask(cluster.redis, "SAVE");
-    node_update(cluster.nodes[0], "live/later/info", "{\"a\":1}");
-    cluster_await(&cluster, "live/later", "{\"a\":1}");
-    redis_kill(cluster.redis);
-    serve_apart(&cluster, "Connection refused");
-    redis_launch(cluster.redis);
-    expect_agreement(&cluster);
-    cluster_await(&cluster, "live/later", "{\"a\":1}");
+    kill_and_bring_back(cluster);
 }
 
 E2E_TEST(out_of_memory)

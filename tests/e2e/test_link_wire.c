@@ -46,16 +46,21 @@ static void hear(int lane)
     assert_true(recv(lane, words, sizeof words, 0) > 0);
 }
 
-static void connect_lanes(void)
+static void greet_lanes(void)
 {
-    int port = start_listening();
-    driver_open(.server = loopback(port));
     for (int i = 0; i < 2; i++) {
+        close(lanes[i]);
         lanes[i] = accept(listener, NULL, NULL);
         hear(lanes[i]);
         say(lanes[i], "-NOPERM hello\r\n-ERR unknown command 'INFO'\r\n");
     }
     driver_expect(LINK_UP);
+}
+
+static void connect_lanes(void)
+{
+    driver_open(.server = loopback(start_listening()));
+    greet_lanes();
 }
 
 static void connect_and_ask(void)
@@ -127,6 +132,20 @@ E2E_TEST(the_blocking_lane_waits_longer_but_not_for_ever)
     assert_true(now_ms() - sent_at > 2200);
 }
 
+E2E_TEST(a_reply_that_always_takes_long_to_start_gets_through_in_the_end)
+{
+    connect_lanes();
+    for (int attempt = 0; attempt < 2; attempt++) {
+        driver_send(LINK_COMMAND, 0, WORDS("GET", "huge"));
+        driver_expect_down("does not answer");
+        greet_lanes();
+    }
+    driver_send(LINK_COMMAND, 0, WORDS("GET", "huge"));
+    sleep_ms(2000);
+    say(lanes[0], "+at last\r\n");
+    assert_string_equal(driver_expect(LINK_REPLY).body, "at last");
+}
+
 E2E_TEST(a_pause_of_our_own_is_no_timeout)
 {
     connect_and_ask();
@@ -185,6 +204,7 @@ int main(void)
         link_test(a_slow_download_is_no_timeout),
         link_test(a_slow_upload_is_no_timeout),
         link_test(the_blocking_lane_waits_longer_but_not_for_ever),
+        link_test(a_reply_that_always_takes_long_to_start_gets_through_in_the_end),
         link_test(a_pause_of_our_own_is_no_timeout),
         link_test(a_sentinel_must_answer_with_an_address),
         link_test(a_name_goes_out_as_sni_and_an_address_does_not),
