@@ -165,7 +165,7 @@ static void redis_cpu(const char *name, const void *unused)
     for (unsigned retained = 0; retained < rooms; retained++) {
         wire_expect(&subscriber);
     }
-    nanos time = quick ? 2 * SECOND : CHECKPOINT_TIME;
+    nanos time = quick ? 2 * SECOND : 2 * CHECKPOINT_TIME;
     nanos cpu = meter_cpu(cluster.redis->pid);
     nanos end = meter_now() + time;
     double frames = 0;
