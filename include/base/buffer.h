@@ -45,7 +45,7 @@ static inline struct bytes buffer_bytes(const struct buffer *buffer)
 static inline void buffer_put(struct buffer *buffer, struct bytes bytes)
 {
     if (bytes.size && buffer_reserve(buffer, bytes.size)) {
-        memcpy(buffer->data + buffer->size, bytes.data, bytes.size);
+        bytes_copy(buffer->data + buffer->size, bytes);
         buffer->size += bytes.size;
     }
 }
@@ -79,8 +79,7 @@ static inline char *varint_write(char *to, uint64_t number)
 /* A varint size, then the bytes. */
 static inline char *varint_write_sized(char *to, struct bytes bytes)
 {
-    to = varint_write(to, bytes.size);
-    return bytes.size ? (char *)memcpy(to, bytes.data, bytes.size) + bytes.size : to;
+    return bytes_copy(varint_write(to, bytes.size), bytes);
 }
 
 static inline void buffer_put_varint(struct buffer *buffer, uint64_t number)
@@ -110,7 +109,8 @@ static inline struct reader reader_of(struct bytes bytes)
     return (struct reader){bytes.data, bytes.size, false};
 }
 
-static inline struct bytes read_bytes(struct reader *reader, uint64_t size)
+__attribute__((always_inline)) static inline struct bytes read_bytes(struct reader *reader,
+                                                                     uint64_t size)
 {
     if (size == 0 || size > reader->left) {
         if (size) {
@@ -126,7 +126,12 @@ static inline struct bytes read_bytes(struct reader *reader, uint64_t size)
 
 static inline unsigned read_byte(struct reader *reader)
 {
-    return (unsigned char)read_bytes(reader, 1).data[0];
+    if (reader->left == 0) {
+        reader->failed = true;
+        return 0;
+    }
+    reader->left--;
+    return (unsigned char)*reader->at++;
 }
 
 static inline uint64_t read_u64(struct reader *reader)
@@ -139,8 +144,11 @@ static inline uint64_t read_u64(struct reader *reader)
     return le64toh(number);
 }
 
-static inline uint64_t read_varint(struct reader *reader)
+__attribute__((always_inline)) static inline uint64_t read_varint(struct reader *reader)
 {
+    if (reader->left && (unsigned char)*reader->at < 0x80) {
+        return read_byte(reader);
+    }
     uint64_t number = 0;
     for (unsigned shift = 0; shift < 64; shift += 7) {
         unsigned byte = read_byte(reader);
@@ -153,7 +161,7 @@ static inline uint64_t read_varint(struct reader *reader)
     return 0;
 }
 
-static inline struct bytes read_sized(struct reader *reader)
+__attribute__((always_inline)) static inline struct bytes read_sized(struct reader *reader)
 {
     return read_bytes(reader, read_varint(reader));
 }

@@ -17,7 +17,7 @@ struct fold_input {
     const struct block *block;
     struct bytes payload;
     bool retained;
-    const struct tree *tree;
+    const struct tree *tree; /* below its top, up to date only for folds that collect */
     struct field field;
     stamp now;
     uint64_t writer;

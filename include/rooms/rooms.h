@@ -165,6 +165,9 @@ void room_free(struct rooms *rooms, struct room *room);
 struct tree *room_open(struct rooms *rooms, struct room *room, bool to_write);
 struct tree *room_unpack(struct rooms *rooms, struct room *room);
 
+/* Opens it to write, but leaves a backlog waiting: only the kind of its top may be relied on. */
+struct tree *room_open_top(struct rooms *rooms, struct room *room);
+
 /* Packs the room that has been open longest. False if none is. */
 bool rooms_pack_oldest(struct rooms *rooms);
 

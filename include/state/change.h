@@ -68,7 +68,7 @@ static inline void change_put_end(struct buffer *out)
     buffer_put_byte(out, ENTRY_END);
 }
 
-static inline struct change_reader change_open(struct bytes change)
+__attribute__((always_inline)) static inline struct change_reader change_open(struct bytes change)
 {
     struct change_reader reader = {.in = reader_of(change)};
     uint64_t newest = read_u64(&reader.in);
@@ -91,7 +91,8 @@ static inline stamp change_read_stamp(struct change_reader *reader, unsigned tag
 }
 
 /* False at the end of a run of children. */
-static inline bool change_read_entry(struct change_reader *reader, struct entry *entry)
+__attribute__((always_inline)) static inline bool change_read_entry(struct change_reader *reader,
+                                                                    struct entry *entry)
 {
     unsigned tag = read_byte(&reader->in);
     if (tag == ENTRY_END) {

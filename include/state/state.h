@@ -9,9 +9,10 @@ struct state {
     uint32_t packed_size; /* 0: `data` is a tree, or NULL */
 };
 
-/* Unpacks if need be. NULL when out of memory. */
+/* Unpacks it, or joins its backlog. NULL when out of memory. */
 struct tree *state_unpack(struct state *state, struct join *join);
 
+/* NULL if it is packed. Up to date only after state_unpack. */
 static inline struct tree *state_tree(const struct state *state)
 {
     return state->packed_size ? NULL : state->data;

@@ -11,29 +11,37 @@
 
 RB_HEAD(children, node);
 
-/* The key follows the node, and after it room for a small value. */
+struct backlog;
+struct shortcuts;
+
+/* The key follows the node, and after it room for a small value. What an update to a plain value
+ * touches comes last, so that it shares cache lines with those. */
 struct node {
     RB_ENTRY(node) link;
+    struct shortcuts *shortcuts; /* to its members, or NULL */
+    size_t members_size;         /* the sum of node_member_size over the children */
+    uint32_t member_count;
+    uint32_t parts_size;
+
+    struct children children;
     uint64_t prefix; /* the key's first eight bytes, which settle most comparisons */
-    uint32_t key_size;
-    uint32_t label_size; /* of `"key":` and a comma; 0 for a part and for the top */
     stamp cleared;
     stamp value_at;
     stamp object_at;
-    struct children children;
     char *value;
     uint32_t value_size;
     uint32_t value_capacity;
-    size_t members_size; /* the sum of node_member_size over the children */
-    uint32_t parts_size;
-    uint32_t part_count : 30;
-    bool value_is_apart : 1; /* allocated on its own */
-    bool is_planned : 1;     /* a prepared join points here */
+    uint32_t key_size;
+    uint32_t label_size; /* of `"key":` and a comma; 0 for a part and for the top */
+    uint32_t part_count;
+    bool value_is_apart; /* allocated on its own */
+    bool is_planned;     /* a prepared join points here */
 };
 
 struct tree {
-    struct change_header header;
     struct node top;
+    struct change_header header;
+    struct backlog *backlog; /* state/backlog.h; the nodes are not up to date while there is one */
 };
 
 /* NULL when out of memory. */
@@ -80,6 +88,25 @@ static inline size_t node_member_size(const struct node *node)
 {
     size_t size = node_size(node);
     return size ? size + node->label_size : 0;
+}
+
+/* Starts to fetch the top from memory, so that the wait passes while an update is scanned. */
+static inline void tree_prefetch(const struct tree *tree)
+{
+    for (size_t offset = 0; tree && offset < sizeof *tree + 63; offset += 64) {
+        __builtin_prefetch((const char *)tree + offset);
+    }
+}
+
+/* Keeps the newer of each stamp. */
+static inline void tree_take_header(struct tree *tree, struct change_header other)
+{
+    struct change_header *header = &tree->header;
+    header->newest = other.newest > header->newest ? other.newest : header->newest;
+    if (other.updated > header->updated || (other.updated == header->updated && other.retained)) {
+        header->updated = other.updated;
+        header->retained = other.retained;
+    }
 }
 
 /* Forgets deletions older than `horizon`. */

@@ -1,5 +1,5 @@
 /* The store file: SQLite in WAL mode, format 1. docs/store.md has the schema.
- * One thread at a time: the broker's at start, then the store's. */
+ * The broker's thread opens it to load, then the store's thread to save. */
 #pragma once
 
 #include "base/bytes.h"
@@ -18,8 +18,12 @@ struct store_meta {
     int64_t last_in_cluster;
 };
 
-/* Locks and opens the file and reads `meta`, or creates it with `meta` as given. A file that is
- * refused is left as it was. NULL, with a problem, on failure. */
+/* Creates the file if need be, and keeps other brokers out until the descriptor is closed, which
+ * must come after database_close. -1, with a problem, on failure. */
+int database_lock(const char *path, struct problem *problem);
+
+/* Reads `meta`, or sets up an empty file with `meta` as given. A file that is refused is left as it
+ * was. NULL, with a problem, on failure. */
 struct database *database_open(const char *path, struct store_meta *meta, struct problem *problem);
 
 /* Takes NULL. Unless something was saved, the file stays as it was found. */

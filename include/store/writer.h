@@ -4,7 +4,6 @@
 
 #include "base/mailbox.h"
 #include "store/database.h"
-#include "store/journal.h"
 
 enum writer_message {
     WRITER_ROOMS,      /* the body is rooms to save */
@@ -19,10 +18,9 @@ enum writer_outcome {
 
 struct writer;
 
-/* Borrows both until writer_stop. `wake_up` is called from the thread when writer_take has
+/* Borrows `path` until writer_stop. `wake_up` is called from the thread when writer_take has
  * something. NULL, with errno set. */
-struct writer *writer_start(struct database *database, const struct journal *journal,
-                            struct wake_up wake_up);
+struct writer *writer_start(const char *path, struct wake_up wake_up);
 
 /* Takes the message. Send one at a time. */
 void writer_send(struct writer *writer, struct message *message);

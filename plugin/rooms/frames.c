@@ -36,10 +36,9 @@ static bool publish(struct rooms *rooms, const struct room *room, uint64_t seq, 
 bool frame_publish(struct rooms *rooms, struct room *room, const struct tree *tree, uint64_t seq,
                    uint64_t hash)
 {
-    /* Under `follow` an earlier frame may have been retained, and only this can clear it. */
+    /* Whatever the rule, something may be retained from before, and only this can clear it. */
     bool is_empty = rooms->payload.size == 0;
-    bool retain = is_empty ? room->rule->retain != RETAIN_FALSE : retains(room->rule, tree->header);
-    if (!publish(rooms, room, seq, retain)) {
+    if (!publish(rooms, room, seq, is_empty || retains(room->rule, tree->header))) {
         return false;
     }
     if (room->due) {

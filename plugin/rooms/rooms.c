@@ -201,14 +201,13 @@ bool rooms_pack_oldest(struct rooms *rooms)
 
 struct tree *room_unpack(struct rooms *rooms, struct room *room)
 {
-    struct tree *tree = state_tree(&room->state);
-    if (tree) {
-        return tree;
+    if (state_tree(&room->state)) {
+        return state_unpack(&room->state, &rooms->join);
     }
     if (rooms->open_end - rooms->open_first == OPEN_ROOMS) {
         rooms_pack_oldest(rooms);
     }
-    tree = state_unpack(&room->state, &rooms->join);
+    struct tree *tree = state_unpack(&room->state, &rooms->join);
     if (tree) {
         size_t place = rooms->open_end++ % OPEN_ROOMS;
         rooms->open[place] = room;
@@ -217,10 +216,22 @@ struct tree *room_unpack(struct rooms *rooms, struct room *room)
     return tree;
 }
 
+static bool prepare(struct rooms *rooms, struct room *room, bool to_write)
+{
+    return !rooms->pacer->prepare || rooms->pacer->prepare(rooms, room, to_write);
+}
+
 struct tree *room_open(struct rooms *rooms, struct room *room, bool to_write)
 {
-    bool ready = !rooms->pacer->prepare || rooms->pacer->prepare(rooms, room, to_write);
-    return ready ? room_unpack(rooms, room) : NULL;
+    return prepare(rooms, room, to_write) ? room_unpack(rooms, room) : NULL;
+}
+
+struct tree *room_open_top(struct rooms *rooms, struct room *room)
+{
+    if (!prepare(rooms, room, true)) {
+        return NULL;
+    }
+    return state_tree(&room->state) ? state_tree(&room->state) : room_unpack(rooms, room);
 }
 
 /* Expiry runs on the monotonic clock, so that no jump of the stamps' clock deletes rooms. */

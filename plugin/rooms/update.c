@@ -1,8 +1,10 @@
 #include "rooms/update.h"
 
+#include "base/memory.h"
 #include "rooms/frames.h"
 #include "rooms/presence.h"
 #include "rooms/watch.h"
+#include "state/backlog.h"
 #include "state/json.h"
 
 /* An update on its way. `input.change` holds what it writes, and is empty if that is nothing. */
@@ -130,8 +132,9 @@ static bool is_within_limits(const struct attempt *attempt)
     size_t before = node_size(&attempt->tree->top);
     size_t extra = attempt->input.needs_space;
     bool lacks_memory = (join->added_nodes || join->grew_values) && rooms_memory_is_full(rooms);
-    /* No byte of a change renders as more than six, so most updates need no measuring. */
-    if (!lacks_memory && before + extra + 6 * rooms->change.size <= config->max_state) {
+    /* Most updates are too far from the limit to need measuring. */
+    if (!lacks_memory &&
+        before + extra + RENDERED_PER_BYTE * rooms->change.size <= config->max_state) {
         return true;
     }
     size_t after = join_size_after(join);
@@ -160,11 +163,32 @@ static bool prepare(struct attempt *attempt)
     return result == JOIN_READY || no_memory(attempt->input.cause);
 }
 
+/* A patch may wait if no limit can be near, and a frame is coming that will join it. */
+static bool may_wait(const struct attempt *attempt)
+{
+    const struct rooms *rooms = attempt->rooms;
+    const struct node *top = &attempt->tree->top;
+    struct change_reader reader = change_open(buffer_bytes(&rooms->change));
+    size_t promised = (backlog_count() + 1) * BACKLOG_SIZE * MEMORY_PER_BYTE;
+    return attempt->room->due && !attempt->input.block->fold->collects && top->object_at &&
+           read_byte(&reader.in) & ENTRY_OBJECT &&
+           node_size(top) + RENDERED_PER_BYTE * BACKLOG_SIZE <= rooms->config->max_state &&
+           memory_used() + 4 * promised <= rooms->config->max_memory;
+}
+
 static bool join_change(struct attempt *attempt)
 {
     struct rooms *rooms = attempt->rooms;
     const struct pointer_list *urgent = &attempt->input.block->urgent;
     bool may_be_urgent = watch_is_touched(urgent, buffer_bytes(&rooms->change), true);
+    if (!may_be_urgent && may_wait(attempt) &&
+        backlog_add(attempt->tree, buffer_bytes(&rooms->change), rooms_have_peers(rooms))) {
+        room_note_change(rooms, attempt->room, buffer_bytes(&rooms->change), true);
+        return true;
+    }
+    if (!room_unpack(rooms, attempt->room)) {
+        return no_memory(attempt->input.cause);
+    }
     uint64_t before = may_be_urgent ? watch_hash(urgent, attempt->tree, &rooms->scratch) : 0;
     if (!prepare(attempt)) {
         return false;
@@ -225,7 +249,8 @@ static bool fold_into_room(struct attempt *attempt)
     const void *connection = attempt->update->connection;
     struct client *writer = NULL;
     struct seat *new_seat = NULL;
-    input->tree = attempt->tree = room_open(rooms, room, true);
+    input->tree = attempt->tree =
+        input->block->fold->collects ? room_open(rooms, room, true) : room_open_top(rooms, room);
     if (!attempt->tree ||
         (room->rule->skip_unchanged && !(writer = client_find(rooms, connection, true))) ||
         (input->block->fold->follows_clients &&
@@ -272,7 +297,9 @@ static bool deletes_nothing(const struct rooms *rooms, const struct update *upda
 {
     const struct block *block = update->route->block;
     struct problem unused;
-    return (block->field && !rooms_have_peers(rooms)) || !may_create(rooms, block, topic, &unused);
+    return (block->field && !rooms_have_peers(rooms)) ||
+           rooms->table.count >= rooms->config->max_rooms ||
+           !may_create(rooms, block, topic, &unused);
 }
 
 bool update_apply(struct rooms *rooms, const struct update *update, struct problem *cause)
@@ -291,6 +318,9 @@ bool update_apply(struct rooms *rooms, const struct update *update, struct probl
     }
 
     struct room *room = rooms_find(rooms, topic);
+    if (room) {
+        tree_prefetch(state_tree(&room->state));
+    }
     if (is_deletion(update) && block->fold->follows_clients) {
         if (room) {
             presence_leave(rooms, room, field, update->connection);

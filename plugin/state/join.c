@@ -11,9 +11,9 @@ struct step {
     size_t extent;   /* this step and those below it */
 };
 
-static struct step *first_step(const struct join *join)
+static struct step *step_at(const struct join *join, size_t offset)
 {
-    return (void *)join->steps.data;
+    return (void *)(join->steps.data + offset);
 }
 
 #define FOR_EACH_CHILD_STEP(child, step)                                                           \
@@ -38,61 +38,62 @@ static bool reserve_value(struct join *join, struct step *step)
     return step->new_value;
 }
 
-static enum join_result prepare_entry(struct join *join, struct change_reader *reader,
-                                      const struct entry *entry, struct node *node);
-
 static enum join_result prepare_children(struct join *join, struct change_reader *reader,
-                                         struct node *parent)
-{
-    struct entry entry;
-    while (change_read_entry(reader, &entry)) {
-        if (!buffer_reserve(&join->steps, sizeof(struct step))) {
-            return JOIN_NO_MEMORY;
-        }
-        struct node *node = node_obtain(parent, entry.key, entry.value.size, &join->added_nodes);
-        if (!node || node->is_planned) {
-            return node ? JOIN_REPEATED_KEY : JOIN_NO_MEMORY;
-        }
-        enum join_result result = prepare_entry(join, reader, &entry, node);
-        if (result != JOIN_READY) {
-            return result;
-        }
-    }
-    return JOIN_READY;
-}
+                                         size_t offset);
 
-/* Room for the step has been reserved. */
-static inline enum join_result prepare_entry(struct join *join, struct change_reader *reader,
-                                             const struct entry *entry, struct node *node)
+/* Room for one more step has been reserved, and its entry read. */
+static inline enum join_result add_step(struct join *join, struct change_reader *reader,
+                                        struct node *node)
 {
     size_t offset = join->steps.size;
-    struct step *step = (void *)(join->steps.data + offset);
+    struct step *step = step_at(join, offset);
     join->steps.size += sizeof *step;
-    *step = (struct step){.entry = *entry, .node = node, .extent = 1};
+    step->node = node;
+    step->new_value = NULL;
+    step->extent = 1;
     node->is_planned = true;
-    if (entry->value_at && !reserve_value(join, step)) {
+    if (step->entry.value_at && !reserve_value(join, step)) {
         return JOIN_NO_MEMORY;
     }
-    if (!entry->has_children) {
-        return JOIN_READY;
+    return step->entry.has_children ? prepare_children(join, reader, offset) : JOIN_READY;
+}
+
+/* Steps are known by their offset, since adding one can move them all. */
+static enum join_result prepare_children(struct join *join, struct change_reader *reader,
+                                         size_t offset)
+{
+    struct node *parent = step_at(join, offset)->node;
+    enum join_result result = JOIN_READY;
+    while (result == JOIN_READY) {
+        if (!buffer_reserve(&join->steps, sizeof(struct step))) {
+            result = JOIN_NO_MEMORY;
+            break;
+        }
+        struct entry *entry = &step_at(join, join->steps.size)->entry;
+        if (!change_read_entry(reader, entry)) {
+            break;
+        }
+        struct node *node = node_obtain(parent, entry->key, entry->value.size, &join->added_nodes);
+        result = !node              ? JOIN_NO_MEMORY
+                 : node->is_planned ? JOIN_REPEATED_KEY
+                                    : add_step(join, reader, node);
     }
-    enum join_result result = prepare_children(join, reader, node);
-    step = (void *)(join->steps.data + offset);
-    step->extent = (join->steps.size - offset) / sizeof *step;
+    step_at(join, offset)->extent = (join->steps.size - offset) / sizeof(struct step);
     return result;
 }
 
 enum join_result join_prepare(struct join *join, struct tree *tree, struct bytes change)
 {
     struct change_reader reader = change_open(change);
-    *join = (struct join){.steps = join->steps, .tree = tree, .header = reader.header};
+    join->tree = tree;
+    join->header = reader.header;
+    join->added_nodes = join->grew_values = false;
     buffer_rewind(&join->steps, 0);
     if (!buffer_reserve(&join->steps, sizeof(struct step))) {
         return JOIN_NO_MEMORY;
     }
-    struct entry top = {0};
-    change_read_entry(&reader, &top);
-    enum join_result result = prepare_entry(join, &reader, &top, &tree->top);
+    change_read_entry(&reader, &step_at(join, 0)->entry);
+    enum join_result result = add_step(join, &reader, &tree->top);
     if (result != JOIN_READY) {
         join_abort(join);
     }
@@ -113,7 +114,7 @@ static void abort_step(struct step *step)
 
 void join_abort(struct join *join)
 {
-    abort_step(first_step(join));
+    abort_step(step_at(join, 0));
 }
 
 static size_t size_after(struct step *step, bool wiped)
@@ -138,7 +139,7 @@ static size_t size_after(struct step *step, bool wiped)
 
 size_t join_size_after(const struct join *join)
 {
-    return size_after(first_step(join), false);
+    return size_after(step_at(join, 0), false);
 }
 
 struct commit {
@@ -163,7 +164,7 @@ static inline void take_value(struct step *step)
         node->value_is_apart = true;
         step->new_value = NULL;
     }
-    memcpy(node->value, step->entry.value.data, step->entry.value.size);
+    bytes_copy(node->value, step->entry.value);
     node->value_size = (uint32_t)step->entry.value.size;
     node->value_at = step->entry.value_at;
 }
@@ -171,7 +172,8 @@ static inline void take_value(struct step *step)
 static void commit_children(struct commit *commit, struct step *step, stamp floor);
 
 /* `floor` is the newest `cleared` above the node, and at least 1. */
-static inline void commit_step(struct commit *commit, struct step *step, stamp floor)
+__attribute__((always_inline)) static inline void commit_step(struct commit *commit,
+                                                              struct step *step, stamp floor)
 {
     const struct entry *entry = &step->entry;
     struct node *node = step->node;
@@ -224,17 +226,9 @@ static void commit_children(struct commit *commit, struct step *step, stamp floo
 
 bool join_commit(struct join *join, bool remember_deletions)
 {
-    struct change_header *header = &join->tree->header;
-    if (join->header.newest > header->newest) {
-        header->newest = join->header.newest;
-    }
-    if (join->header.updated > header->updated ||
-        (join->header.updated == header->updated && join->header.retained)) {
-        header->updated = join->header.updated;
-        header->retained = join->header.retained;
-    }
+    tree_take_header(join->tree, join->header);
     struct commit commit = {.remember_deletions = remember_deletions};
-    commit_step(&commit, first_step(join), 1);
+    commit_step(&commit, step_at(join, 0), 1);
     return commit.gained;
 }
 

@@ -46,17 +46,24 @@ static inline const char *skip_space(const struct scanner *scanner, const char *
     return at;
 }
 
+#define ONES ((uint64_t)0x0101010101010101)
+
+static inline uint64_t load_word(const char *at)
+{
+    uint64_t word;
+    memcpy(&word, at, sizeof word);
+    return le64toh(word);
+}
+
 /* Passes ASCII that is no control, quote or backslash, eight bytes at a time. */
 static inline const char *skip_plain_text(const struct scanner *scanner, const char *at)
 {
-    const uint64_t ones = 0x0101010101010101;
+
     for (; scanner->end - at >= 8; at += 8) {
-        uint64_t word;
-        memcpy(&word, at, sizeof word);
-        word = le64toh(word);
-        uint64_t special = word | (word - ones * 0x20) | ((word ^ ones * '"') - ones) |
-                           ((word ^ ones * '\\') - ones);
-        special &= ones * 0x80;
+        uint64_t word = load_word(at);
+        uint64_t special = word | (word - ONES * 0x20) | ((word ^ ONES * '"') - ONES) |
+                           ((word ^ ONES * '\\') - ONES);
+        special &= ONES * 0x80;
         if (special) {
             return at + __builtin_ctzll(special) / 8;
         }
@@ -115,9 +122,17 @@ static inline const char *scan_digits(struct scanner *scanner, const char *at)
     if (!is_digit(peek(scanner, at))) {
         return fail(scanner, at, "expected a digit");
     }
-    do {
+    /* Finding the end without a branch per digit saves a misprediction per number. */
+    if (scanner->end - at >= 8) {
+        uint64_t word = load_word(at) ^ ONES * '0';
+        uint64_t others = (word | ((word & ONES * 0x7f) + ONES * (0x80 - 10))) & ONES * 0x80;
+        if (others) {
+            return at + __builtin_ctzll(others) / 8;
+        }
+    }
+    while (is_digit(peek(scanner, at))) {
         at++;
-    } while (is_digit(peek(scanner, at)));
+    }
     return at;
 }
 
@@ -153,7 +168,8 @@ static const char *scan_no_number(struct scanner *scanner, const char *start)
 }
 
 /* `value->data` is NULL_TEXT's for everything that reads as null. */
-static inline const char *scan_scalar(struct scanner *scanner, const char *at, struct bytes *value)
+__attribute__((always_inline)) static inline const char *
+scan_scalar(struct scanner *scanner, const char *at, struct bytes *value)
 {
     const char *end;
     bool escaped;
@@ -217,7 +233,7 @@ static inline const char *scan_opening(struct scanner *scanner, const char *at, 
 
 static inline void emit(struct scanner *scanner, struct bytes bytes)
 {
-    scanner->to = mempcpy(scanner->to, bytes.data, bytes.size);
+    scanner->to = bytes_copy(scanner->to, bytes);
 }
 
 static const char *copy_compact(struct scanner *scanner, const char *at, unsigned depth)

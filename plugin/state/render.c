@@ -14,7 +14,7 @@ static void put_label(struct buffer *out, const struct node *member, char separa
         char *to = out->data + out->size;
         to[0] = separator;
         to[1] = '"';
-        to = mempcpy(to + 2, key.data, key.size);
+        to = bytes_copy(to + 2, key);
         to[0] = '"';
         to[1] = ':';
         out->size += member->label_size;

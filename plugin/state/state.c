@@ -1,12 +1,13 @@
 #include "state/state.h"
 
 #include "base/memory.h"
+#include "state/backlog.h"
 #include "state/encode.h"
 
 struct tree *state_unpack(struct state *state, struct join *join)
 {
     if (state_tree(state)) {
-        return state->data;
+        return backlog_join(state->data, join) ? state->data : NULL;
     }
     struct tree *tree = tree_new();
     struct bytes packed = {state->data, state->packed_size};
@@ -40,6 +41,9 @@ struct bytes state_bytes(const struct state *state, struct buffer *scratch)
     if (!state_tree(state)) {
         return (struct bytes){state->data, state->packed_size};
     }
+    struct join join = {0};
+    scratch->failed = !backlog_join(state->data, &join);
+    join_fini(&join);
     tree_encode(state->data, &(struct encoding){0}, scratch);
     return (struct bytes){scratch->data, scratch->failed ? 0 : scratch->size};
 }

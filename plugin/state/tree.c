@@ -1,8 +1,10 @@
 #include "state/tree.h"
 
 #include "base/memory.h"
+#include "state/backlog.h"
 #include "state/json.h"
 #include "state/parts.h"
+#include "state/shortcuts.h"
 
 /* Values up to this size live in their node, with some slack for a number that gains digits. */
 enum {
@@ -19,39 +21,15 @@ static int by_key(const struct node *a, const struct node *b)
 // NOLINTNEXTLINE: the library's macros
 RB_GENERATE_INTERNAL(children, node, link, by_key, __attribute__((unused)) static)
 
-static inline uint64_t prefix_of(struct bytes key)
-{
-    uint64_t prefix = 0;
-    if (key.size >= sizeof prefix) {
-        memcpy(&prefix, key.data, sizeof prefix);
-        return be64toh(prefix);
-    }
-    for (size_t i = 0; i < key.size; i++) {
-        prefix |= (uint64_t)(unsigned char)key.data[i] << (56 - 8 * i);
-    }
-    return prefix;
-}
-
-static inline int compare(uint64_t prefix, struct bytes key, const struct node *node)
-{
-    if (prefix != node->prefix) {
-        return prefix < node->prefix ? -1 : 1;
-    }
-    if (key.size <= sizeof prefix || node->key_size <= sizeof prefix) {
-        return (key.size > node->key_size) - (key.size < node->key_size);
-    }
-    return bytes_compare(key, node_key(node));
-}
-
 /* The child with this key, or else the one that it would hang from, on the side of `*order`. */
 static inline struct node *search(const struct node *parent, struct bytes key, int *order)
 {
-    uint64_t prefix = prefix_of(key);
+    uint64_t prefix = key_prefix(key);
     struct node *last = NULL;
     *order = 1;
     for (struct node *node = RB_ROOT(&parent->children); node && *order;) {
         last = node;
-        *order = compare(prefix, key, node);
+        *order = key_compare(prefix, key, node);
         node = *order < 0 ? RB_LEFT(node, link) : RB_RIGHT(node, link);
     }
     return last;
@@ -100,7 +78,7 @@ static struct node *node_new(struct bytes key, size_t value_size)
     struct node *node = memory_alloc(size);
     if (node) {
         *node = (struct node){
-            .prefix = prefix_of(key),
+            .prefix = key_prefix(key),
             .key_size = (uint32_t)key.size,
             .label_size = is_part ? 0 : (uint32_t)json_string_size(key) + 2,
             .value = (char *)memcpy(node + 1, key.data, key.size) + key.size,
@@ -110,11 +88,13 @@ static struct node *node_new(struct bytes key, size_t value_size)
     return node;
 }
 
-struct node *node_obtain(struct node *parent, struct bytes key, size_t value_size, bool *added)
+static struct node *search_or_add(struct node *parent, struct bytes key, size_t value_size,
+                                  bool *added)
 {
     int order;
     struct node *above = search(parent, key, &order);
     if (order == 0) {
+        shortcuts_add(parent, above);
         return above;
     }
     struct node *node = node_new(key, value_size);
@@ -124,9 +104,16 @@ struct node *node_obtain(struct node *parent, struct bytes key, size_t value_siz
           : order < 0 ? &RB_LEFT(above, link)
                       : &RB_RIGHT(above, link)) = node;
         children_RB_INSERT_COLOR(&parent->children, node);
+        parent->member_count += node->label_size > 0;
         *added = true;
     }
     return node;
+}
+
+struct node *node_obtain(struct node *parent, struct bytes key, size_t value_size, bool *added)
+{
+    struct node *node = parent->shortcuts ? shortcuts_find(parent->shortcuts, key) : NULL;
+    return node ? node : search_or_add(parent, key, value_size, added);
 }
 
 void node_drop_value(struct node *node)
@@ -148,6 +135,7 @@ static void free_with_siblings(struct node *node)
         free_with_siblings(RB_LEFT(node, link));
         free_with_siblings(RB_ROOT(&node->children));
         node_drop_value(node);
+        memory_free(node->shortcuts);
         memory_free(node);
         node = right;
     }
@@ -155,6 +143,8 @@ static void free_with_siblings(struct node *node)
 
 void node_remove(struct node *parent, struct node *child)
 {
+    parent->member_count -= child->label_size > 0;
+    shortcuts_remove(parent, child);
     RB_REMOVE(children, &parent->children, child);
     node_drop_value(child);
     memory_free(child);
@@ -232,6 +222,8 @@ void tree_free(struct tree *tree)
     if (tree) {
         free_with_siblings(RB_ROOT(&tree->top.children));
         node_drop_value(&tree->top);
+        memory_free(tree->top.shortcuts);
+        backlog_free(tree);
         memory_free(tree);
     }
 }

@@ -5,9 +5,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <sqlite3.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define FORMAT 1
@@ -41,7 +44,6 @@ static const char *const STATEMENT_TEXTS[STATEMENTS] = {
 };
 
 struct database {
-    int lock;
     sqlite3 *sqlite;
     sqlite3_stmt *statements[STATEMENTS];
 };
@@ -129,19 +131,37 @@ static bool read_meta(struct database *database, struct store_meta *meta, struct
     return true;
 }
 
+int database_lock(const char *path, struct problem *problem)
+{
+    /* Creating it ourselves sets the mode, which SQLite's side files copy. This kind of lock still
+     * lets a backup read. */
+    int lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    struct stat status;
+    if (lock < 0) {
+        problem_set(problem, "cannot write: %m (the broker runs as user %u)", geteuid());
+        return -1;
+    }
+    if (flock(lock, LOCK_EX | LOCK_NB) != 0) {
+        problem_set(problem, "is locked by another broker: %m");
+    } else if (fstat(lock, &status) != 0 || !S_ISREG(status.st_mode)) {
+        problem_set(problem, "cannot write: it is not a regular file");
+    } else if (status.st_size == 1) {
+        /* SQLite would take it for an empty one. */
+        problem_set(problem, "is damaged: it is one byte long");
+    } else {
+        return lock;
+    }
+    close(lock);
+    return -1;
+}
+
 static bool open_file(struct database *database, const char *path, struct store_meta *meta,
                       struct problem *problem)
 {
-    /* Creating it ourselves sets the mode, which SQLite's side files copy. The lock keeps a second
-     * broker out and still lets a backup read. */
-    database->lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    if (database->lock < 0) {
-        return problem_set(problem, "cannot write: %m (the broker runs as user %u)", geteuid());
-    }
-    if (flock(database->lock, LOCK_EX | LOCK_NB) != 0) {
-        return problem_set(problem, "is locked by another broker: %m");
-    }
-    if (sqlite3_open_v2(path, &database->sqlite, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX,
+    /* To SQLite, `:memory:` and `file:...` are no file names. */
+    char name[PATH_MAX + 2];
+    snprintf(name, sizeof name, "%s%s", path[0] == '/' ? "" : "./", path);
+    if (sqlite3_open_v2(name, &database->sqlite, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX,
                         NULL) != SQLITE_OK) {
         return fail(database, problem);
     }
@@ -155,8 +175,8 @@ static bool open_file(struct database *database, const char *path, struct store_
                       found, 3, problem)) {
         return false;
     }
-    /* SQLite takes a file of one byte for an empty one. */
-    if (!found[0] && !found[1] && !found[2] && lseek(database->lock, 0, SEEK_END) != 1) {
+
+    if (!found[0] && !found[1] && !found[2]) {
         return create(database, meta, problem);
     }
     if (found[0] != APPLICATION_ID || found[1] < FORMAT) {
@@ -190,10 +210,7 @@ void database_close(struct database *database)
         sqlite3_finalize(database->statements[i]);
     }
     sqlite3_close(database->sqlite);
-    /* Only now: closing any descriptor of the file drops SQLite's own locks. */
-    if (database->lock >= 0) {
-        close(database->lock);
-    }
+
     free(database);
 }
 
@@ -257,6 +274,11 @@ static bool put_rooms(const struct database *database, struct bytes rooms)
 bool database_save(struct database *database, struct bytes rooms, const struct store_meta *meta,
                    struct problem *problem)
 {
+    int has_moved = 0;
+    sqlite3_file_control(database->sqlite, "main", SQLITE_FCNTL_HAS_MOVED, &has_moved);
+    if (has_moved) {
+        return problem_set(problem, "cannot write: the file was moved or deleted");
+    }
     sqlite3_db_config(database->sqlite, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
     /* Until `meta` moves on the journal has it all, so only that commit needs the disk. */
     bool saved =

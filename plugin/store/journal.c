@@ -41,6 +41,7 @@ void journal_close(struct journal *journal)
     for (int i = 0; i < 2; i++) {
         if (journal->files[i] >= 0) {
             close(journal->files[i]);
+            journal->files[i] = -1;
         }
     }
 }

@@ -2,10 +2,12 @@
 
 #include "base/clock.h"
 #include "rooms/records.h"
+#include "store/restore.h"
 #include "store/writer.h"
 
 #include <errno.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #define CHECKPOINT_PERIOD (5 * SECOND)
 /* With no change at all, so that the store knows until when it was in the cluster. */
@@ -22,11 +24,10 @@ enum {
 struct store {
     const char *path;
     struct rooms *rooms;
-    struct database *database;
+    int lock;
     struct journal journal;
     struct writer *writer;
     struct store_meta meta; /* as on disk */
-    struct problem *problem;
     nanos flushed_at;
 
     /* After a failed write the journal has a hole, and nothing more is put in that generation.
@@ -246,7 +247,9 @@ static void free_store(struct store *store)
     message_free(store->filling);
     message_free(store->waiting);
     journal_close(&store->journal);
-    database_close(store->database);
+    if (store->lock >= 0) {
+        close(store->lock);
+    }
     free(store);
 }
 
@@ -266,53 +269,15 @@ void store_close(struct store *store)
     free_store(store);
 }
 
-static bool accept_restored(const struct store *store, enum restore_result result)
+static bool start_writing(struct store *store, struct wake_up wake_up, struct problem *problem)
 {
-    return result == RESTORE_OK ||
-           problem_set(store->problem, result == RESTORE_DAMAGED ? "is damaged: a room is malformed"
-                                                                 : "does not fit in memory");
-}
-
-static bool restore_room(void *context, struct bytes topic, struct bytes saved)
-{
-    struct store *store = context;
-    return accept_restored(store, records_restore(store->rooms, topic, saved));
-}
-
-static bool replay_records(void *context, struct bytes records)
-{
-    struct store *store = context;
-    return accept_restored(store, records_replay(store->rooms, records));
-}
-
-static bool restore(struct store *store, struct problem *problem)
-{
-    struct rooms *rooms = store->rooms;
-    store->meta = current_meta(store, 0);
-    store->meta.store_id = rooms->writer;
-    store->meta.clock_ahead = 0;
-    store->database = database_open(store->path, &store->meta, problem);
-    if (!store->database) {
-        return false;
-    }
-    struct store_meta *meta = &store->meta;
-    if (llabs(meta->clock_ahead / 2) >= STAMP_LIMIT / 4 || meta->last_in_cluster < 0 ||
-        meta->last_in_cluster >= STAMP_LIMIT) {
-        return problem_set(problem, "is damaged: its clock is out of range");
-    }
-    rooms->clock_offset = later(rooms->clock_offset + meta->clock_ahead, 0);
-    rooms->last_in_cluster = meta->last_in_cluster;
-    /* Alone, one id for good keeps a count from gaining a part at each start. In a cluster a
-     * restored backup would then undo its own later totals. */
-    if (meta->solo_writer && !rooms_have_peers(rooms)) {
-        rooms->writer = meta->solo_writer;
-    }
-    store->journal.store_id = meta->store_id;
-    store->problem = problem;
-    return database_load(store->database, restore_room, store, problem) &&
-           (journal_open(&store->journal, store->path) ||
-            problem_set(problem, "cannot write its journal: %m")) &&
-           journal_replay(&store->journal, meta->saved_generation, replay_records, store, problem);
+    const struct journal *journal = &store->journal;
+    uint64_t saved = store->meta.saved_generation;
+    /* A crash can fall between a checkpoint and the emptying of its journal. */
+    bool other_file_is_spent = journal->generation == saved + 1;
+    return (journal_cut_tail(journal) && (!other_file_is_spent || journal_empty(journal, saved)) &&
+            (store->writer = writer_start(store->path, wake_up))) ||
+           problem_set(problem, "cannot write: %m");
 }
 
 struct store *store_open(const char *path, struct rooms *rooms, struct wake_up wake_up,
@@ -324,31 +289,17 @@ struct store *store_open(const char *path, struct rooms *rooms, struct wake_up w
         return NULL;
     }
     *store = (struct store){.path = path, .rooms = rooms, .journal.files = {-1, -1}, .is_ok = true};
+    store->meta = (struct store_meta){.store_id = rooms->writer,
+                                      .solo_writer = rooms_have_peers(rooms) ? 0 : rooms->writer};
     struct problem cause;
-    if (!restore(store, &cause) ||
-        ((!journal_cut_tail(&store->journal) ||
-          (store->journal.generation == store->meta.saved_generation + 1 &&
-           !journal_empty(&store->journal, store->meta.saved_generation)) ||
-          !(store->writer = writer_start(store->database, &store->journal, wake_up))) &&
-         !problem_set(&cause, "cannot write: %m"))) {
+    store->lock = database_lock(path, &cause);
+    if (store->lock < 0 || !store_restore(path, rooms, &store->meta, &store->journal, &cause) ||
+        !start_writing(store, wake_up, &cause)) {
         problem_set(problem, "store %s %s", path, cause.text);
         free_store(store);
         return NULL;
     }
-    size_t unserved = records_resume(rooms);
+    store_resume(path, rooms, &store->journal);
     store->checkpoint_at = rooms->now;
-    rooms_log(rooms, SEVERITY_NOTICE, "store %s holds %zu rooms", path,
-              rooms->stats.rooms + unserved);
-    if (store->journal.dropped) {
-        rooms_log(
-            rooms, SEVERITY_WARNING,
-            "store %s: dropped the last %zu bytes of its journal, which were cut short or spoilt",
-            path, store->journal.dropped);
-    }
-    if (unserved) {
-        rooms_log(rooms, SEVERITY_WARNING,
-                  "no block produces %zu of the stored rooms; they are kept but not served",
-                  unserved);
-    }
     return store;
 }

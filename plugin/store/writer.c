@@ -2,16 +2,21 @@
 
 #include "base/clock.h"
 #include "base/thread.h"
+#include "store/journal.h"
 
 #include <errno.h>
+#include <linux/close_range.h>
 #include <semaphore.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #define SYNC_PERIOD (500 * MILLISECOND)
 
 struct writer {
+    const char *path;
     struct database *database;
-    const struct journal *journal;
+    struct journal journal;
     pthread_t thread;
     struct mailbox requests;
     struct mailbox replies;
@@ -36,23 +41,39 @@ static void post_reply(void *context)
     writer->wake_broker.call(writer->wake_broker.context);
 }
 
+static bool open_journal(struct writer *writer)
+{
+    if (writer->journal.files[1] < 0) {
+        journal_close(&writer->journal);
+        return journal_open(&writer->journal, writer->path);
+    }
+    return true;
+}
+
 static bool save(struct writer *writer, const struct message *message)
 {
+    struct store_meta meta = {0};
+    if (!writer->database &&
+        !(writer->database = database_open(writer->path, &meta, &writer->problem))) {
+        return false;
+    }
     struct bytes rooms = buffer_bytes(&message->body);
     if (message->kind == WRITER_ROOMS) {
         return database_save(writer->database, rooms, NULL, &writer->problem);
     }
-    struct store_meta meta;
     rooms.size -= sizeof meta;
     memcpy(&meta, rooms.data + rooms.size, sizeof meta);
     return database_save(writer->database, rooms, &meta, &writer->problem) &&
-           (journal_empty(writer->journal, meta.saved_generation) ||
+           ((open_journal(writer) && journal_empty(&writer->journal, meta.saved_generation)) ||
             problem_set(&writer->problem, "cannot write: %m"));
 }
 
 static void *run(void *context)
 {
     struct writer *writer = context;
+    /* While threads share a table of descriptors, each read() of the broker pays for locking it: a
+     * twentieth of its time. So this thread takes a table of its own, and opens the files anew. */
+    syscall(SYS_close_range, STDERR_FILENO + 1, ~0U, CLOSE_RANGE_UNSHARE);
     nanos sync_at = clock_now() + SYNC_PERIOD;
     while (!atomic_load(&writer->is_stopping)) {
         struct timespec until = timespec_of(sync_at);
@@ -64,24 +85,26 @@ static void *run(void *context)
         }
         if (clock_now() >= sync_at) {
             sync_at = clock_now() + SYNC_PERIOD;
-            if (atomic_exchange(&writer->wants_sync, false) && !journal_sync(writer->journal)) {
+            if (atomic_exchange(&writer->wants_sync, false) &&
+                !(open_journal(writer) && journal_sync(&writer->journal))) {
                 atomic_store(&writer->sync_error, errno);
                 writer->wake_broker.call(writer->wake_broker.context);
             }
         }
     }
+    database_close(writer->database);
+    journal_close(&writer->journal);
     return NULL;
 }
 
-struct writer *writer_start(struct database *database, const struct journal *journal,
-                            struct wake_up wake_up)
+struct writer *writer_start(const char *path, struct wake_up wake_up)
 {
     struct writer *writer = calloc(1, sizeof *writer);
     if (!writer) {
         return NULL;
     }
-    writer->database = database;
-    writer->journal = journal;
+    writer->path = path;
+    writer->journal = (struct journal){.files = {-1, -1}};
     writer->wake_broker = wake_up;
     writer->requests.wake_up = (struct wake_up){post_request, writer};
     writer->replies.wake_up = (struct wake_up){post_reply, writer};

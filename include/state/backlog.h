@@ -1,0 +1,28 @@
+/* Changes that have been accepted for a busy tree but not yet joined.
+ *
+ * Between two updates to one room the broker has pushed the room's nodes out of the processor's
+ * cache, and fetching them costs more than all the rest. So changes wait in a row and are joined
+ * together, at the latest when the state is read. A change with the very keys of the one before,
+ * as most devices send, simply takes its place. The broker's thread.
+ */
+#pragma once
+
+#include "state/join.h"
+
+#define BACKLOG_SIZE 1536
+
+/* No byte of a change renders as more than six, or takes more than this as nodes. */
+#define RENDERED_PER_BYTE 6
+#define MEMORY_PER_BYTE 24
+
+/* Takes a copy of a patch that is newer than everything in the tree, which must be an object.
+ * False if it does not fit, or without memory. */
+bool backlog_add(struct tree *tree, struct bytes change, bool remember_deletions);
+
+/* Joins what waits. False when out of memory; it then still waits. */
+bool backlog_join(struct tree *tree, struct join *join);
+
+void backlog_free(struct tree *tree);
+
+/* How many trees in this process have a backlog. */
+size_t backlog_count(void);

@@ -1,0 +1,76 @@
+#include "store/restore.h"
+
+#include "rooms/records.h"
+
+struct restoring {
+    struct rooms *rooms;
+    struct problem *problem;
+};
+
+static bool check(const struct restoring *restoring, enum restore_result result)
+{
+    return result == RESTORE_OK ||
+           problem_set(restoring->problem, result == RESTORE_DAMAGED
+                                               ? "is damaged: a room is malformed"
+                                               : "does not fit in memory");
+}
+
+static bool restore_room(void *context, struct bytes topic, struct bytes saved)
+{
+    struct restoring *restoring = context;
+    return check(restoring, records_restore(restoring->rooms, topic, saved));
+}
+
+static bool replay_records(void *context, struct bytes records)
+{
+    struct restoring *restoring = context;
+    return check(restoring, records_replay(restoring->rooms, records));
+}
+
+static bool adopt_meta(struct rooms *rooms, const struct store_meta *meta, struct problem *problem)
+{
+    if (meta->clock_ahead <= -STAMP_LIMIT / 2 || meta->clock_ahead >= STAMP_LIMIT / 2 ||
+        meta->last_in_cluster < 0 || meta->last_in_cluster >= STAMP_LIMIT) {
+        return problem_set(problem, "is damaged: its clock is out of range");
+    }
+    rooms->clock_offset = later(rooms->clock_offset + meta->clock_ahead, 0);
+    rooms->last_in_cluster = meta->last_in_cluster;
+    /* Alone, one id for good keeps a count from gaining a part at each start. In a cluster a
+     * restored backup would then undo its own later totals. */
+    if (meta->solo_writer && !rooms_have_peers(rooms)) {
+        rooms->writer = meta->solo_writer;
+    }
+    return true;
+}
+
+bool store_restore(const char *path, struct rooms *rooms, struct store_meta *meta,
+                   struct journal *journal, struct problem *problem)
+{
+    struct restoring restoring = {rooms, problem};
+    struct database *database = database_open(path, meta, problem);
+    bool loaded = database && adopt_meta(rooms, meta, problem) &&
+                  database_load(database, restore_room, &restoring, problem);
+    database_close(database);
+    journal->store_id = meta->store_id;
+    return loaded &&
+           (journal_open(journal, path) || problem_set(problem, "cannot write its journal: %m")) &&
+           journal_replay(journal, meta->saved_generation, replay_records, &restoring, problem);
+}
+
+void store_resume(const char *path, struct rooms *rooms, const struct journal *journal)
+{
+    size_t unserved = records_resume(rooms);
+    rooms_log(rooms, SEVERITY_NOTICE, "store %s holds %zu rooms", path,
+              rooms->stats.rooms + unserved);
+    if (journal->dropped) {
+        rooms_log(
+            rooms, SEVERITY_WARNING,
+            "store %s: dropped the last %zu bytes of its journal, which were cut short or spoilt",
+            path, journal->dropped);
+    }
+    if (unserved) {
+        rooms_log(rooms, SEVERITY_WARNING,
+                  "no block produces %zu of the stored rooms; they are kept but not served",
+                  unserved);
+    }
+}
