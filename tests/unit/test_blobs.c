@@ -36,18 +36,20 @@ TEST(a_batch_reads_back_whole_or_not_at_all)
     struct buffer items = {0};
     struct buffer blob = {0};
     struct bytes change = state_of_story(&scratch);
-    const struct item written[] = {
-        {.kind = ITEM_OFFER, .topic = bytes_of("a"), .change = change, .deadline = CORE_EPOCH},
-        {.kind = ITEM_OFFER,
-         .topic = bytes_of("b"),
-         .change = change,
-         .demands_frame = true,
-         .sent_seq = 7},
-        {.kind = ITEM_CLAIM, .topic = bytes_of("c"), .skips_unchanged = true},
-        {.kind = ITEM_EVENT, .topic = bytes_of("d"), .change = change},
+    const struct item *written[] = {
+        &(struct item){
+            .kind = ITEM_OFFER, .topic = bytes_of("a"), .change = change, .deadline = CORE_EPOCH},
+        &(struct item){.kind = ITEM_OFFER,
+                       .topic = bytes_of("b"),
+                       .change = change,
+                       .demands_frame = true,
+                       .sent_seq = 7},
+        &(struct item){.kind = ITEM_CLAIM, .topic = bytes_of("c"), .skips_unchanged = true},
+        &(struct item){.kind = ITEM_EVENT, .topic = bytes_of("d"), .change = change},
+        NULL,
     };
-    for (size_t i = 0; i < COUNT_OF(written); i++) {
-        wire_put_item(&items, &written[i]);
+    for (size_t i = 0; written[i]; i++) {
+        wire_put_item(&items, written[i]);
     }
     struct batch_header header = {.writer = UINT64_MAX, .serial = 300, .clock = CORE_EPOCH};
     wire_put_batch(&blob, &header, buffer_bytes(&items));
@@ -56,7 +58,8 @@ TEST(a_batch_reads_back_whole_or_not_at_all)
     header = (struct batch_header){0};
     assert_int_equal(wire_read_batch(buffer_bytes(&blob), &header, &in), WIRE_OK);
     assert_true(header.writer == UINT64_MAX && header.serial == 300 && header.clock == CORE_EPOCH);
-    for (const struct item *put = written; put < written + COUNT_OF(written); put++) {
+    for (size_t i = 0; written[i]; i++) {
+        const struct item *put = written[i];
         struct item got;
         assert_true(wire_read_item(&in, &got));
         assert_true(got.kind == put->kind && got.deadline == put->deadline);

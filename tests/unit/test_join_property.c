@@ -122,9 +122,9 @@ static void apply_to_model(struct history *history, struct publish publish)
 
 /* What a count or a list writes depends on what its broker has heard, so the model cannot follow
  * them on brokers that are apart. */
-static struct publish make_update(struct buffer *payload, bool only_overwrites)
+static struct publish make_update(struct buffer *payload, unsigned broker, bool only_overwrites)
 {
-    unsigned client = (unsigned)roll(2 * (size_t)BROKERS);
+    unsigned client = broker + BROKERS * (unsigned)roll(2);
     const char *name = only_overwrites || roll(3) == 0 ? PICK("whole", "merge", "last")
                        : roll(4) == 0                  ? "presence"
                        : client % 2                    ? "recent"
@@ -154,10 +154,12 @@ static void hear(struct core *broker, const struct buffer *change)
     assert_true(room_join(broker->rooms, room, buffer_bytes(change), false, &gained));
 }
 
-static void take_update(struct history *history, enum contact contact, struct buffer *payload)
+static void take_update(struct history *history, unsigned taker, enum contact contact,
+                        struct buffer *payload)
 {
-    struct publish publish = make_update(payload, contact == APART);
-    struct core *broker = history->brokers[publish.client % BROKERS];
+    struct publish publish =
+        make_update(payload, taker, contact == APART || (contact == PATCHY && history->seed % 2));
+    struct core *broker = history->brokers[taker];
     buffer_rewind(&broker->rooms->records, 0);
     check(history, core_publish(broker, publish));
     apply_to_model(history, publish);
@@ -185,12 +187,14 @@ static struct history make_history(unsigned seed, enum contact contact)
         history.brokers[i] = core_new_peer(i % 2 ? LISTS : TOTALS, 1 + i, CORE_EPOCH);
         records_resume(history.brokers[i]->rooms);
     }
-    for (int update = 0; update < UPDATES; update++) {
-        nanos pause = contact == PATCHY && roll(2) ? 0 : (nanos)(1 + roll(9)) * MILLISECOND;
+    for (unsigned update = 0; update < UPDATES; update++) {
+        nanos pause =
+            contact == PATCHY && update % BROKERS ? 0 : (nanos)(1 + roll(9)) * MILLISECOND;
         for (int i = 0; i < BROKERS; i++) {
             core_run_for(history.brokers[i], pause);
         }
-        take_update(&history, contact, &payload);
+        take_update(&history, contact == PATCHY ? update % BROKERS : (unsigned)roll(BROKERS),
+                    contact, &payload);
         check(&history, contact != IN_STEP ||
                             model_matches(history.model, core_state(history.brokers[0], ROOM)));
     }
@@ -355,6 +359,7 @@ TEST(a_set_that_arrives_late_spares_what_was_counted_after_it)
     struct buffer set = {0};
     state_bytes(&rooms_find(host->rooms, bytes_of(ROOM))->state, &set);
     hear(history.brokers[0], &set);
+    assert_string_equal(core_state(history.brokers[0], ROOM).data, "{\"a\":52}");
     count_at(&history, 0, 1001 * SECOND);
     assert_string_equal(core_state(history.brokers[0], ROOM).data, "{\"a\":53}");
     buffer_free(&set);
@@ -367,13 +372,11 @@ TEST(a_lone_broker_ends_on_a_frame_with_the_models_state)
     for (unsigned seed = 0; seed < SEEDS; seed++) {
         struct history history = {.seed = seed, .brokers = {core_new(seed % 2 ? LISTS : TOTALS)}};
         dice_seed(seed);
-        for (int i = 0; i < 4 * UPDATES; i++) {
-            struct publish publish = make_update(&payload, roll(2));
-            if (publish.client % 2 == seed % 2) {
-                check(&history, core_publish(history.brokers[0], publish));
-                apply_to_model(&history, publish);
-                core_run_for(history.brokers[0], MILLISECOND);
-            }
+        for (int i = 0; i < 2 * UPDATES; i++) {
+            struct publish publish = make_update(&payload, seed % 2, roll(2));
+            check(&history, core_publish(history.brokers[0], publish));
+            apply_to_model(&history, publish);
+            core_run_for(history.brokers[0], MILLISECOND);
         }
         core_run_for(history.brokers[0], SECOND);
         const struct sent_frame *last = core_last_frame(history.brokers[0], ROOM);

@@ -149,7 +149,8 @@ TEST(malformed_records_are_called_damaged)
 {
     start_recording("");
     accepted("room/a", "{'a':1}");
-    struct buffer record = take_records();
+    struct buffer record = core->rooms->records;
+    core->rooms->records = (struct buffer){0};
     for (size_t size = 1; size < record.size; size++) {
         assert_int_equal(records_replay(core->rooms, (struct bytes){record.data, size}),
                          RESTORE_DAMAGED);
