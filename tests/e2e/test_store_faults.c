@@ -150,6 +150,15 @@ E2E_TEST(a_path_that_cannot_be_a_file_is_refused)
     }
 }
 
+E2E_TEST(a_store_that_is_removed_under_the_broker_is_reported)
+{
+    solo_start(STORE QUICK);
+    assert_int_equal(unlink(store_path()), 0);
+    folds_to("room/a", "1", "1");
+    expect_metric("store/ok", "0");
+    folds_to("room/a", "2", "2");
+}
+
 static void limit_file_size(rlim_t size)
 {
     struct rlimit limit = {size, RLIM_INFINITY};
@@ -227,6 +236,7 @@ int main(void)
         e2e_test(a_file_of_another_kind_is_refused),
         e2e_test(an_unwritable_store_is_refused),
         e2e_test(a_path_that_cannot_be_a_file_is_refused),
+        e2e_test(a_store_that_is_removed_under_the_broker_is_reported),
         e2e_test(a_full_disk_stops_no_delivery_and_writing_resumes),
         e2e_test(a_stop_saves_everything_once_there_is_room),
         e2e_test(a_stop_on_a_full_disk_leaves_a_store_that_opens),
