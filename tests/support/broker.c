@@ -127,7 +127,7 @@ static int end(struct broker *broker, int signal)
     pid_t pid = broker->pid;
     broker->pid = 0;
     /* Mosquitto forgets a SIGTERM that comes just after it has logged "running". */
-    if (pid && kill(pid, signal) == 0 && holds_within(PATIENCE_MS / 4, !child_is_running(pid))) {
+    if (pid && kill(pid, signal) == 0 && holds_within(PATIENCE_MS / 4.0, !child_is_running(pid))) {
         return child_wait(pid);
     }
     return child_stop(pid, signal);
