@@ -1,3 +1,6 @@
+# The backup test runs the sqlite3 program.
+TEST_PACKAGES += sqlite3
+
 SUPPORT_LIBRARY := $(BUILD)/libsupport.a
 SUPPORT_LIBS := -lpaho-mqtt3c -lhiredis -lsqlite3 -ljansson
 SUPPORT_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/support/*.c))
