@@ -46,6 +46,7 @@ struct shared_room {
     bool has_offered_late : 1;
     bool has_demanded : 1;
     bool has_claimed : 1;
+    bool is_bystander : 1; /* another broker offered first */
 };
 
 enum phase {

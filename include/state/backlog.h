@@ -1,4 +1,4 @@
-/* Changes that have been accepted for a busy tree but not yet joined.
+/* Changes that have been accepted for a busy state but not yet joined.
  *
  * Between two updates to one room the broker has pushed the room's nodes out of the processor's
  * cache, and fetching them costs more than all the rest. So changes wait in a row and are joined
@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "state/join.h"
+#include "state/state.h"
 
 #define BACKLOG_SIZE 1536
 
@@ -15,14 +15,14 @@
 #define RENDERED_PER_BYTE 6
 #define MEMORY_PER_BYTE 24
 
-/* Takes a copy of a patch that is newer than everything in the tree, which must be an object.
+/* Takes a copy of a patch that is newer than everything in the state, an open object.
  * False if it does not fit, or without memory. */
-bool backlog_add(struct tree *tree, struct bytes change, bool remember_deletions);
+bool backlog_add(struct state *state, struct bytes change, bool remember_deletions);
 
 /* Joins what waits. False when out of memory; it then still waits. */
-bool backlog_join(struct tree *tree, struct join *join);
+bool backlog_join(struct state *state, struct join *join);
 
-void backlog_free(struct tree *tree);
+void backlog_free(struct state *state);
 
-/* How many trees in this process have a backlog. */
+/* How many states in this process have a backlog. */
 size_t backlog_count(void);

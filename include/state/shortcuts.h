@@ -1,6 +1,6 @@
-/* How tree.c finds a key. In front of an object's red-black tree stands a small hash table of the
- * members that were written twice. It is only a cache: keys made to collide in it fall back on
- * the tree, so its hash can be a cheap one. The broker's thread. */
+/* How tree.c finds a key. In front of an object's red-black tree stands a hash table, from the
+ * first time that one of its members is written again. It is only a cache: keys made to collide in
+ * it fall back on the tree, so its hash can be a cheap one. The broker's thread. */
 #pragma once
 
 #include "base/checksum.h"
@@ -63,6 +63,7 @@ static inline struct node *shortcuts_find(struct shortcuts *shortcuts, struct by
     return NULL;
 }
 
-/* Without memory it does nothing. */
+/* The child was found in the tree only. Without memory this does nothing. */
+void shortcuts_note_miss(struct node *parent, struct node *child);
 void shortcuts_add(struct node *parent, struct node *child);
 void shortcuts_remove(struct node *parent, const struct node *child);

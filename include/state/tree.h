@@ -11,7 +11,6 @@
 
 RB_HEAD(children, node);
 
-struct backlog;
 struct shortcuts;
 
 /* The key follows the node, and after it room for a small value. What an update to a plain value
@@ -41,7 +40,6 @@ struct node {
 struct tree {
     struct node top;
     struct change_header header;
-    struct backlog *backlog; /* state/backlog.h; the nodes are not up to date while there is one */
 };
 
 /* NULL when out of memory. */
@@ -88,14 +86,6 @@ static inline size_t node_member_size(const struct node *node)
 {
     size_t size = node_size(node);
     return size ? size + node->label_size : 0;
-}
-
-/* Starts to fetch the top from memory, so that the wait passes while an update is scanned. */
-static inline void tree_prefetch(const struct tree *tree)
-{
-    for (size_t offset = 0; tree && offset < sizeof *tree + 63; offset += 64) {
-        __builtin_prefetch((const char *)tree + offset);
-    }
 }
 
 /* Keeps the newer of each stamp. */

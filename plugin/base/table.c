@@ -76,6 +76,8 @@ struct table_entry *table_find(const struct table *table, struct bytes key)
     uint32_t hash = hash_of(table, key);
     for (struct table_entry *entry = *bucket_of(table, hash); entry; entry = entry->next) {
         struct bytes its_key = {(const char *)entry + table->key_offset, entry->key_size};
+        __builtin_prefetch(its_key.data);
+        __builtin_prefetch((const char *)entry + table->key_offset / 2);
         if (entry->hash == hash && bytes_equal(its_key, key)) {
             return entry;
         }
@@ -97,7 +99,9 @@ void *table_add(struct table *table, struct bytes key)
     entry->hash = hash_of(table, key);
     entry->key_size = (uint32_t)key.size;
     link_entry(table, entry);
-    if (++table->count > table->bucket_count) {
+    /* Each entry that a search passes is a wait for memory, so chains are kept short. */
+    table->count++;
+    for (int i = 0; i < 2 && table->bucket_count < 2 * table->count; i++) {
         split_bucket(table);
     }
     return owner;

@@ -11,7 +11,7 @@
 #include "rooms/clients.h"
 #include "rooms/frames.h"
 
-/* Brokers with nothing of their own claim this much later, in case the others have died. */
+/* The broker that offered first claims. The others wait this much longer, in case it has died. */
 #define BYSTANDER_DELAY (15 * MILLISECOND)
 /* After an outage, others need time to offer the updates that keep a room from expiring. */
 #define EXPIRY_HOLD (6 * SECOND)
@@ -21,7 +21,8 @@
 void pacer_new_round(struct cluster *cluster, struct room *room, nanos due)
 {
     struct shared_room *shared = room->shared;
-    shared->has_offered = shared->has_offered_late = shared->has_claimed = false;
+    shared->has_offered = shared->has_offered_late = shared->has_claimed = shared->is_bystander =
+        false;
     room_set_due(cluster->rooms, room, due);
 }
 
@@ -117,9 +118,8 @@ static nanos claim_time(const struct room *room)
     if (shared->is_urgent) {
         return 0;
     }
-    return shared->has_claimed                          ? NEVER
-           : shared->has_offered || shared->needs_offer ? room->due
-                                                        : room->due + BYSTANDER_DELAY;
+    bool is_first = !shared->is_bystander && (shared->has_offered || shared->needs_offer);
+    return shared->has_claimed ? NEVER : room->due + (is_first ? 0 : BYSTANDER_DELAY);
 }
 
 /* A Redis that is merely working through a backlog is worth waiting for. */

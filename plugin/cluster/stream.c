@@ -38,6 +38,7 @@ static bool take_offer(struct cluster *cluster, struct room *room, const struct 
     if (!replica_join(cluster, room, offer->change, &gained)) {
         return false;
     }
+    bool is_first = !agreed->is_pending;
     agreed->deadline =
         agreed->is_pending ? earlier(agreed->deadline, offer->deadline) : offer->deadline;
     agreed->is_pending |= gained || offer->demands_frame;
@@ -57,6 +58,7 @@ static bool take_offer(struct cluster *cluster, struct room *room, const struct 
             pacer_new_round(cluster, room, due);
         }
         room_set_due(rooms, room, earlier(room->due, due));
+        room->shared->is_bystander |= is_first && !is_ours;
     }
     /* Another broker may have taken us for dead, or may itself speak for one that is. */
     bool corrected = false;

@@ -182,7 +182,7 @@ static bool join_change(struct attempt *attempt)
     const struct pointer_list *urgent = &attempt->input.block->urgent;
     bool may_be_urgent = watch_is_touched(urgent, buffer_bytes(&rooms->change), true);
     if (!may_be_urgent && may_wait(attempt) &&
-        backlog_add(attempt->tree, buffer_bytes(&rooms->change), rooms_have_peers(rooms))) {
+        backlog_add(&attempt->room->state, buffer_bytes(&rooms->change), rooms_have_peers(rooms))) {
         room_note_change(rooms, attempt->room, buffer_bytes(&rooms->change), true);
         return true;
     }
@@ -319,7 +319,7 @@ bool update_apply(struct rooms *rooms, const struct update *update, struct probl
 
     struct room *room = rooms_find(rooms, topic);
     if (room) {
-        tree_prefetch(state_tree(&room->state));
+        state_prefetch(&room->state);
     }
     if (is_deletion(update) && block->fold->follows_clients) {
         if (room) {

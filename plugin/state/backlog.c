@@ -1,12 +1,18 @@
 #include "state/backlog.h"
 
 #include "base/memory.h"
+#include "state/shortcuts.h"
 
 struct backlog {
     uint16_t size;
     uint16_t last; /* where the last change starts */
     bool remember_deletions;
     char changes[BACKLOG_SIZE]; /* each sized */
+};
+
+/* The changes in a backlog mostly meet the same ones of so few. */
+enum {
+    FEW_MEMBERS = 64
 };
 
 static size_t count;
@@ -35,21 +41,21 @@ static bool have_one_shape(struct bytes older, struct bytes newer)
     return a.left == b.left;
 }
 
-bool backlog_add(struct tree *tree, struct bytes change, bool remember_deletions)
+bool backlog_add(struct state *state, struct bytes change, bool remember_deletions)
 {
     if (change.size + VARINT_MAX > BACKLOG_SIZE) {
         return false;
     }
-    if (!tree->backlog) {
-        tree->backlog = memory_alloc(sizeof *tree->backlog);
-        if (!tree->backlog) {
+    if (!state->backlog) {
+        state->backlog = memory_alloc(sizeof *state->backlog);
+        if (!state->backlog) {
             return false;
         }
-        tree->backlog->size = tree->backlog->last = 0;
-        tree->backlog->remember_deletions = remember_deletions;
+        state->backlog->size = state->backlog->last = 0;
+        state->backlog->remember_deletions = remember_deletions;
         count++;
     }
-    struct backlog *backlog = tree->backlog;
+    struct backlog *backlog = state->backlog;
     struct reader last = reader_of(
         bytes_between(backlog->changes + backlog->last, backlog->changes + backlog->size));
     size_t start = have_one_shape(read_sized(&last), change) ? backlog->last : backlog->size;
@@ -59,28 +65,59 @@ bool backlog_add(struct tree *tree, struct bytes change, bool remember_deletions
     backlog->last = (uint16_t)start;
     backlog->size =
         (uint16_t)(varint_write_sized(backlog->changes + start, change) - backlog->changes);
-    tree_take_header(tree, change_open(change).header);
+    tree_take_header(state->data, change_open(change).header);
     return true;
 }
 
-bool backlog_join(struct tree *tree, struct join *join)
+/* Waits for memory overlap only if they begin together. So first all the shortcuts are asked for,
+ * then all the members that they lead to. */
+static void prefetch_members(const struct node *top, struct reader changes)
 {
-    const struct backlog *backlog = tree->backlog;
-    if (backlog) {
-        for (struct reader in = reader_of((struct bytes){backlog->changes, backlog->size});
-             in.left;) {
-            if (!join_apply(join, tree, read_sized(&in), backlog->remember_deletions, NULL)) {
-                return false;
-            }
+    struct node **slots[BACKLOG_SIZE / 4];
+    size_t found = 0;
+    while (changes.left) {
+        struct change_reader reader = change_open(read_sized(&changes));
+        struct entry entry;
+        change_read_entry(&reader, &entry);
+        while (found < BACKLOG_SIZE / 4 && change_read_entry(&reader, &entry)) {
+            slots[found] = shortcuts_slot(top->shortcuts, key_prefix(entry.key), entry.key);
+            __builtin_prefetch(slots[found++]);
+            change_skip_children(&reader, &entry);
         }
-        backlog_free(tree);
     }
+    for (size_t i = 0; i < 2 * found; i++) {
+        const struct node *member = slots[i / 2][i % 2];
+        if (member) {
+            __builtin_prefetch(&member->children);
+            __builtin_prefetch(&member->key_size);
+            __builtin_prefetch((const char *)(member + 1) + 24);
+        }
+    }
+}
+
+bool backlog_join(struct state *state, struct join *join)
+{
+    const struct backlog *backlog = state->backlog;
+    if (!backlog) {
+        return true;
+    }
+    struct tree *tree = state->data;
+    struct reader changes = reader_of((struct bytes){backlog->changes, backlog->size});
+    if (tree->top.shortcuts && tree->top.member_count > FEW_MEMBERS) {
+        prefetch_members(&tree->top, changes);
+    }
+    while (changes.left) {
+        if (!join_apply(join, tree, read_sized(&changes), backlog->remember_deletions, NULL)) {
+            return false;
+        }
+    }
+    backlog_free(state);
     return true;
 }
 
-void backlog_free(struct tree *tree)
+void backlog_free(struct state *state)
 {
-    count -= tree->backlog != NULL;
-    memory_free(tree->backlog);
-    tree->backlog = NULL;
+    count -= state->backlog != NULL;
+    memory_free(state->backlog);
+    state->backlog = NULL;
 }

@@ -14,9 +14,13 @@ struct scanner {
     struct json_error *error;
 };
 
+/* Inlined, the common path keeps its place in registers. */
+#define HOT __attribute__((always_inline)) static inline
+
 static const struct bytes NULL_TEXT = {"null", 4};
 
-static const char *fail(struct scanner *scanner, const char *at, const char *what)
+__attribute__((cold)) static const char *fail(struct scanner *scanner, const char *at,
+                                              const char *what)
 {
     *scanner->error = (struct json_error){at < scanner->end ? what : "unexpected end", at, false};
     return NULL;
@@ -106,7 +110,7 @@ static const char *scan_rest_of_string(struct scanner *scanner, const char *at, 
     return NULL;
 }
 
-static inline const char *scan_string(struct scanner *scanner, const char *quote, bool *escaped)
+HOT const char *scan_string(struct scanner *scanner, const char *quote, bool *escaped)
 {
     const char *at = skip_plain_text(scanner, quote + 1);
     return peek(scanner, at) == '"' ? at + 1 : scan_rest_of_string(scanner, at, escaped);
@@ -117,7 +121,7 @@ static inline bool is_digit(int byte)
     return byte >= '0' && byte <= '9';
 }
 
-static inline const char *scan_digits(struct scanner *scanner, const char *at)
+HOT const char *scan_digits(struct scanner *scanner, const char *at)
 {
     if (!is_digit(peek(scanner, at))) {
         return fail(scanner, at, "expected a digit");
@@ -136,7 +140,7 @@ static inline const char *scan_digits(struct scanner *scanner, const char *at)
     return at;
 }
 
-static inline const char *scan_unsigned_number(struct scanner *scanner, const char *at)
+HOT const char *scan_unsigned_number(struct scanner *scanner, const char *at)
 {
     at = *at == '0' ? at + 1 : scan_digits(scanner, at);
     if (at && peek(scanner, at) == '.') {
@@ -168,8 +172,7 @@ static const char *scan_no_number(struct scanner *scanner, const char *start)
 }
 
 /* `value->data` is NULL_TEXT's for everything that reads as null. */
-__attribute__((always_inline)) static inline const char *
-scan_scalar(struct scanner *scanner, const char *at, struct bytes *value)
+HOT const char *scan_scalar(struct scanner *scanner, const char *at, struct bytes *value)
 {
     const char *end;
     bool escaped;
@@ -191,8 +194,7 @@ scan_scalar(struct scanner *scanner, const char *at, struct bytes *value)
 }
 
 /* From a key to its value. `key` is what stands inside the quotes. */
-static inline const char *scan_key(struct scanner *scanner, const char *at, struct bytes *key,
-                                   bool *escaped)
+HOT const char *scan_key(struct scanner *scanner, const char *at, struct bytes *key, bool *escaped)
 {
     const char *end = peek(scanner, at) == '"' ? scan_string(scanner, at, escaped)
                                                : fail(scanner, at, "expected a key in quotes");
@@ -206,8 +208,7 @@ static inline const char *scan_key(struct scanner *scanner, const char *at, stru
 }
 
 /* From a value to the next key or item, or past the closing bracket. */
-static inline const char *scan_separator(struct scanner *scanner, const char *at, int closing,
-                                         bool *more)
+HOT const char *scan_separator(struct scanner *scanner, const char *at, int closing, bool *more)
 {
     at = skip_space(scanner, at);
     *more = peek(scanner, at) == ',';
@@ -280,8 +281,7 @@ static char *prefix_with_size(char *start, const char *end)
 static const char *put_members(struct scanner *scanner, const char *at, unsigned depth);
 
 /* Finishes the entry that has its `tag` and key written. */
-static inline const char *put_value(struct scanner *scanner, const char *at, char *tag,
-                                    unsigned depth)
+HOT const char *put_value(struct scanner *scanner, const char *at, char *tag, unsigned depth)
 {
     int first = peek(scanner, at);
     *tag = ENTRY_PRESENT | ENTRY_CLEARED | ENTRY_VALUE;

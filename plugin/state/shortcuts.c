@@ -18,6 +18,17 @@ static void drop(struct node *parent)
     parent->shortcuts = NULL;
 }
 
+void shortcuts_add(struct node *parent, struct node *child)
+{
+    if (parent->shortcuts && child->label_size) {
+        struct node **slot = shortcuts_slot(parent->shortcuts, child->prefix, node_key(child));
+        for (int i = 1; i < SHORTCUT_PROBES && *slot; i++) {
+            slot++;
+        }
+        *slot = child;
+    }
+}
+
 static void start_anew(struct node *parent)
 {
     size_t shift = (size_t)__builtin_clzll(2 * (uint64_t)parent->member_count - 1);
@@ -27,20 +38,19 @@ static void start_anew(struct node *parent)
     if (parent->shortcuts) {
         parent->shortcuts->shift = shift;
         memset(parent->shortcuts->slots, 0, size);
+        for (struct node *child = node_first(parent); child; child = node_next(child)) {
+            shortcuts_add(parent, child);
+        }
     }
 }
 
-void shortcuts_add(struct node *parent, struct node *child)
+void shortcuts_note_miss(struct node *parent, struct node *child)
 {
-    if (parent->member_count >= LEAST_MEMBERS && slot_count(parent) < 2 * parent->member_count) {
+    if (parent->member_count >= LEAST_MEMBERS &&
+        slot_count(parent) < 2 * (size_t)parent->member_count) {
         start_anew(parent);
-    }
-    if (parent->shortcuts && child->label_size) {
-        struct node **slot = shortcuts_slot(parent->shortcuts, child->prefix, node_key(child));
-        for (int i = 1; i < SHORTCUT_PROBES && *slot; i++) {
-            slot++;
-        }
-        *slot = child;
+    } else {
+        shortcuts_add(parent, child);
     }
 }
 

@@ -7,7 +7,7 @@
 struct tree *state_unpack(struct state *state, struct join *join)
 {
     if (state_tree(state)) {
-        return backlog_join(state->data, join) ? state->data : NULL;
+        return backlog_join(state, join) ? state->data : NULL;
     }
     struct tree *tree = tree_new();
     struct bytes packed = {state->data, state->packed_size};
@@ -31,18 +31,18 @@ bool state_set(struct state *state, struct bytes change)
         memcpy(copy, change.data, change.size);
     }
     state_clear(state);
-    *state = (struct state){copy, (uint32_t)change.size};
+    *state = (struct state){.data = copy, .packed_size = (uint32_t)change.size};
     return true;
 }
 
-struct bytes state_bytes(const struct state *state, struct buffer *scratch)
+struct bytes state_bytes(struct state *state, struct buffer *scratch)
 {
     buffer_rewind(scratch, 0);
     if (!state_tree(state)) {
         return (struct bytes){state->data, state->packed_size};
     }
     struct join join = {0};
-    scratch->failed = !backlog_join(state->data, &join);
+    scratch->failed = !backlog_join(state, &join);
     join_fini(&join);
     tree_encode(state->data, &(struct encoding){0}, scratch);
     return (struct bytes){scratch->data, scratch->failed ? 0 : scratch->size};
@@ -92,6 +92,7 @@ void state_clear(struct state *state)
     if (state->packed_size) {
         memory_free(state->data);
     } else {
+        backlog_free(state);
         tree_free(state->data);
     }
     *state = (struct state){0};

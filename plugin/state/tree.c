@@ -1,7 +1,6 @@
 #include "state/tree.h"
 
 #include "base/memory.h"
-#include "state/backlog.h"
 #include "state/json.h"
 #include "state/parts.h"
 #include "state/shortcuts.h"
@@ -94,7 +93,7 @@ static struct node *search_or_add(struct node *parent, struct bytes key, size_t 
     int order;
     struct node *above = search(parent, key, &order);
     if (order == 0) {
-        shortcuts_add(parent, above);
+        shortcuts_note_miss(parent, above);
         return above;
     }
     struct node *node = node_new(key, value_size);
@@ -105,6 +104,7 @@ static struct node *search_or_add(struct node *parent, struct bytes key, size_t 
                       : &RB_RIGHT(above, link)) = node;
         children_RB_INSERT_COLOR(&parent->children, node);
         parent->member_count += node->label_size > 0;
+        shortcuts_add(parent, node);
         *added = true;
     }
     return node;
@@ -223,7 +223,7 @@ void tree_free(struct tree *tree)
         free_with_siblings(RB_ROOT(&tree->top.children));
         node_drop_value(&tree->top);
         memory_free(tree->top.shortcuts);
-        backlog_free(tree);
+
         memory_free(tree);
     }
 }
