@@ -3,7 +3,8 @@
  *   pacer.c    when a room offers, claims, or gives up on Redis and sends by itself
  *   outbox.c   gathers offers and claims into batches
  *   session.c  connects, loads the snapshots, and notices when Redis lost something
- *   stream.c   acts on each entry of the Stream
+ *   stream.c   follows the Stream from entry to entry
+ *   items.c    acts on the offers and claims in them, and sends the frames
  *   replica.c  keeps what the Stream said apart from what only this broker knows
  *   rejoin.c   brings a room back in step after an outage
  *   peers.c    who else is alive
@@ -19,7 +20,8 @@
 #include <sys/queue.h>
 
 #define HEARTBEAT_PERIOD SECOND
-#define BATCH_PERIOD (5 * MILLISECOND)
+/* Being woken for a batch costs Redis more than many rooms in it do. */
+#define BATCH_PERIOD (10 * MILLISECOND)
 
 TAILQ_HEAD(shared_rooms, shared_room);
 
@@ -186,9 +188,10 @@ bool outbox_is_full(const struct cluster *cluster);
 nanos outbox_patience(const struct cluster *cluster);
 nanos outbox_stuck_since(const struct cluster *cluster);
 
-/* stream.c: each acts on the next piece of the inbox's reply. */
+/* stream.c and items.c: each acts on the next piece of the inbox's reply. */
 void stream_step(struct cluster *cluster);
-void snapshot_step(struct cluster *cluster);
+void items_take_next(struct cluster *cluster);
+void items_take_snapshot(struct cluster *cluster);
 
 /* replica.c. These return false or NULL when out of memory. */
 /* Call first: catches the room up with a new history and with the cluster's time. */

@@ -47,14 +47,14 @@ enum item_kind {
 };
 
 struct item {
-    enum item_kind kind;
     struct bytes topic;
     struct bytes change;
     stamp deadline;
-    bool demands_frame; /* the writer has sent a frame of its own, with... */
-    uint64_t sent_seq;  /* ...this seq */
+    uint64_t sent_seq;  /* of a frame that the writer sent by itself... */
+    bool demands_frame; /* ...so that a shared one must follow, even if unchanged */
     bool skips_unchanged;
     bool is_urgent;
+    enum item_kind kind;
 };
 
 /* What the Stream has decided about a room. It is the same on every broker. */

@@ -17,8 +17,8 @@ struct link;
 struct link *link_create(const struct redis_settings *settings, struct wake_up wake_up,
                          struct problem *problem);
 
-/* Starts the thread, which begins to connect. */
-bool link_start(struct link *link, struct problem *problem);
+/* Begins to connect. */
+void link_start(struct link *link);
 
 /* Takes the message. Never blocks. */
 void link_send(struct link *link, struct message *command);

@@ -139,8 +139,6 @@ static inline bool rooms_have_peers(const struct rooms *rooms)
     return rooms->pacer->shared_room_size > 0;
 }
 
-bool rooms_memory_is_full(const struct rooms *rooms);
-
 static inline struct room *rooms_find(const struct rooms *rooms, struct bytes topic)
 {
     return (struct room *)table_find(&rooms->table, topic);

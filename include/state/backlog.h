@@ -11,10 +11,6 @@
 
 #define BACKLOG_SIZE 1536
 
-/* No byte of a change renders as more than six, or takes more than this as nodes. */
-#define RENDERED_PER_BYTE 6
-#define MEMORY_PER_BYTE 24
-
 /* Takes a copy of a patch that is newer than everything in the state, an open object.
  * False if it does not fit, or without memory. */
 bool backlog_add(struct state *state, struct bytes change, bool remember_deletions);

@@ -3,10 +3,18 @@
 
 #include "state/tree.h"
 
+/* Set `out` and zero the rest. */
 struct render {
     struct buffer *out;
-    size_t excess; /* bytes that lists should still give up, by leaving out their oldest items */
+    /* For render_omits: */
+    struct buffer *survey;
+    stamp omit_before;
+    size_t omit_at_that_stamp; /* bytes */
 };
+
+/* A list asks this of each item, oldest first. When a frame is too large, the oldest items of all
+ * its lists are left out. `size` is what leaving this one out saves. */
+bool render_omits(struct render *render, stamp written, size_t size);
 
 /* Appends nothing for a room that does not exist. Lists give way to fit `max_size`. */
 void tree_render(const struct tree *tree, size_t max_size, struct buffer *out);

@@ -1,6 +1,9 @@
 #include "base/thread.h"
 
+#include <linux/close_range.h>
 #include <signal.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 int thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument)
 {
@@ -14,4 +17,13 @@ int thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void
         pthread_setname_np(*thread, name);
     }
     return error;
+}
+
+void thread_leave_descriptors(int keep)
+{
+    int first = STDERR_FILENO + 1;
+    if (syscall(SYS_close_range, keep < first ? first : keep + 1, ~0U, CLOSE_RANGE_UNSHARE) == 0 &&
+        keep > first) {
+        syscall(SYS_close_range, first, keep - 1, 0);
+    }
 }

@@ -95,13 +95,10 @@ void instance_settle(struct instance *instance, bool is_acknowledged)
 /* Not before the first tick: without ticks nothing would ever answer the timers. */
 static void begin(struct instance *instance)
 {
-    struct problem problem;
     instance->has_ticked = true;
     if (instance->cluster) {
         cluster_start(instance->cluster);
-        if (!link_start(instance->link, &problem)) {
-            broker_log_error(problem.text);
-        }
+        link_start(instance->link);
     }
 }
 

@@ -4,7 +4,7 @@
  *     | offer, if     | offer          | claim            | no answer:
  *     | it was quiet  | again          | (GETSET)         | send alone
  *
- * The frame itself is sent by stream.c, when the winning claim comes by.
+ * The frame itself is sent by items.c, when the winning claim comes by.
  */
 #include "cluster/node.h"
 
@@ -37,7 +37,7 @@ nanos pacer_agreed_due(const struct cluster *cluster, const struct room *room)
 
 static nanos lead_time(const struct cluster *cluster)
 {
-    return 2 * BATCH_PERIOD + 2 * cluster->outbox.round_trip;
+    return BATCH_PERIOD + 3 * MILLISECOND + 2 * cluster->outbox.round_trip;
 }
 
 void pacer_offer(struct cluster *cluster, struct room *room)

@@ -144,7 +144,7 @@ void session_end_replay(struct cluster *cluster)
 {
     /* More has happened while we read. Go on for as long as that brings us nearer the present. */
     nanos lag = cluster->inbox.lag;
-    if (lag > 2 * BATCH_PERIOD && lag < cluster->replay_lag / 2) {
+    if (lag > BATCH_PERIOD && lag < cluster->replay_lag / 2) {
         cluster->replay_lag = lag;
         cluster->replay_ends = cluster->outbox.sent + 1;
         cluster->outbox.flushed_at = cluster->rooms->now - HEARTBEAT_PERIOD;
@@ -299,7 +299,7 @@ static void load_step(struct cluster *cluster)
 {
     struct inbox *inbox = &cluster->inbox;
     if (inbox->strings.left) {
-        snapshot_step(cluster);
+        items_take_snapshot(cluster);
     } else if (bytes_equal(inbox->lead, bytes_of("0"))) {
         replay(cluster);
     } else {

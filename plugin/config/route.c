@@ -31,6 +31,7 @@ static bool has_pass_level(const struct block *block, struct bytes levels)
 static bool take(const struct block *block, const char *topic, struct route *route)
 {
     const struct template *filter = block->pattern;
+    // cppcheck-suppress ctuuninitvar ; it is only written to
     struct bytes *capture = route->captures;
     const char *start = topic;
     const char *end = topic;

@@ -65,12 +65,8 @@ static void render(struct render *render, const struct node *node, stamp floor)
     char separator = '[';
     for (items = items_of(node); left > 0; left--) {
         struct bytes item = next_item(&items);
-        if (left > keep) {
-            continue;
-        }
-        if (render->excess) {
-            size_t saved = item.size + (left > 1);
-            render->excess -= saved < render->excess ? saved : render->excess;
+        stamp written = (items.part ? items.part : node)->value_at;
+        if (left > keep || render_omits(render, written, item.size + (left > 1))) {
             continue;
         }
         buffer_put_byte(render->out, (unsigned char)separator);

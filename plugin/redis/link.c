@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <event2/event.h>
+#include <semaphore.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
@@ -21,6 +22,9 @@ struct link {
     struct event *ringing;
     atomic_bool is_stopping;
     bool is_running;
+    bool is_prepared;
+    sem_t has_tried; /* to prepare */
+    sem_t may_begin;
     pthread_t thread;
     char password[PASSWORD_MAX + 1]; /* from the file */
 };
@@ -44,13 +48,6 @@ static void on_ring(int fd, short what, void *context)
         next = command->next;
         session_send(link->session, command);
     }
-}
-
-static void *run(void *context)
-{
-    const struct link *link = context;
-    event_base_dispatch(link->setup.base);
-    return NULL;
 }
 
 static bool read_password(struct link *link, const char *path, struct problem *problem)
@@ -93,8 +90,7 @@ static bool read_files(struct link *link, struct problem *problem)
 
 static bool prepare_loop(struct link *link)
 {
-    link->doorbell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    link->setup.base = link->doorbell >= 0 ? event_base_new() : NULL;
+    link->setup.base = event_base_new();
     if (!link->setup.base) {
         return false;
     }
@@ -102,6 +98,40 @@ static bool prepare_loop(struct link *link)
         event_new(link->setup.base, link->doorbell, EV_READ | EV_PERSIST, on_ring, link);
     link->session = session_create(&link->setup, &link->reports);
     return link->ringing && link->session && event_add(link->ringing, NULL) == 0;
+}
+
+/* The loop is made and ended here, since its descriptors are this thread's own. */
+static void *run(void *context)
+{
+    struct link *link = context;
+    thread_leave_descriptors(link->doorbell);
+    link->is_prepared = prepare_loop(link);
+    sem_post(&link->has_tried);
+    while (sem_wait(&link->may_begin) != 0) {
+    }
+    if (!atomic_load(&link->is_stopping)) {
+        event_base_dispatch(link->setup.base);
+    }
+    session_destroy(link->session);
+    if (link->ringing) {
+        event_free(link->ringing);
+    }
+    if (link->setup.base) {
+        event_base_free(link->setup.base);
+    }
+    return NULL;
+}
+
+static bool prepare_thread(struct link *link)
+{
+    sem_init(&link->has_tried, 0, 0);
+    sem_init(&link->may_begin, 0, 0);
+    link->doorbell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    link->is_running =
+        link->doorbell >= 0 && thread_start(&link->thread, "roomstate-redis", run, link) == 0;
+    while (link->is_running && sem_wait(&link->has_tried) != 0) {
+    }
+    return link->is_prepared;
 }
 
 struct link *link_create(const struct redis_settings *settings, struct wake_up wake_up,
@@ -117,7 +147,7 @@ struct link *link_create(const struct redis_settings *settings, struct wake_up w
     link->reports.wake_up = wake_up;
     link->doorbell = -1;
     if (read_files(link, problem)) {
-        if (prepare_loop(link)) {
+        if (prepare_thread(link)) {
             return link;
         }
         problem_set(problem, "cannot set up the link to Redis: out of memory or descriptors");
@@ -126,11 +156,9 @@ struct link *link_create(const struct redis_settings *settings, struct wake_up w
     return NULL;
 }
 
-bool link_start(struct link *link, struct problem *problem)
+void link_start(struct link *link)
 {
-    int error = thread_start(&link->thread, "roomstate-redis", run, link);
-    link->is_running = !error;
-    return !error || problem_set(problem, "cannot start the thread for Redis: %s", strerror(error));
+    sem_post(&link->may_begin);
 }
 
 void link_send(struct link *link, struct message *command)
@@ -150,15 +178,9 @@ void link_destroy(struct link *link)
     }
     if (link->is_running) {
         atomic_store(&link->is_stopping, true);
+        sem_post(&link->may_begin);
         ring(link);
         pthread_join(link->thread, NULL);
-    }
-    session_destroy(link->session);
-    if (link->ringing) {
-        event_free(link->ringing);
-    }
-    if (link->setup.base) {
-        event_base_free(link->setup.base);
     }
     if (link->doorbell >= 0) {
         close(link->doorbell);

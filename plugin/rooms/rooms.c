@@ -86,11 +86,6 @@ void rooms_log(const struct rooms *rooms, enum severity severity, const char *fo
     rooms->outlet.log(rooms->outlet.context, severity, line);
 }
 
-bool rooms_memory_is_full(const struct rooms *rooms)
-{
-    return memory_used() > rooms->config->max_memory;
-}
-
 struct room *rooms_add(struct rooms *rooms, struct bytes topic, const struct room_rule *rule)
 {
     struct room *room = queue_reserve(&rooms->queue, rooms->table.count + 1)

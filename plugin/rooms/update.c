@@ -1,7 +1,9 @@
+/* update_apply, at the end, finds the room. fold_into_room has the fold write a change, takes out
+ * events, and joins the rest. announce tells the pacer. */
 #include "rooms/update.h"
 
-#include "base/memory.h"
 #include "rooms/frames.h"
+#include "rooms/limits.h"
 #include "rooms/presence.h"
 #include "rooms/watch.h"
 #include "state/backlog.h"
@@ -62,13 +64,7 @@ static bool may_create(const struct rooms *rooms, const struct block *block, str
     if (!rooms_topic_is_valid(topic)) {
         return problem_set(cause, "the room's topic would be empty, too long or start with $");
     }
-    if (rooms->stats.rooms >= rooms->config->max_rooms) {
-        return problem_set(cause, "there are max_rooms (%zu) rooms", rooms->config->max_rooms);
-    }
-    if (rooms_memory_is_full(rooms)) {
-        return problem_set(cause, "max_memory (%zu bytes) is used up", rooms->config->max_memory);
-    }
-    return true;
+    return limits_allow_room(rooms, cause);
 }
 
 static bool write_change(struct attempt *attempt)
@@ -124,34 +120,6 @@ static bool spares_presence(const struct attempt *attempt)
            problem_set(attempt->input.cause, "the update would overwrite a presence field");
 }
 
-static bool is_within_limits(const struct attempt *attempt)
-{
-    const struct rooms *rooms = attempt->rooms;
-    const struct config *config = rooms->config;
-    const struct join *join = &rooms->join;
-    size_t before = node_size(&attempt->tree->top);
-    size_t extra = attempt->input.needs_space;
-    bool lacks_memory = (join->added_nodes || join->grew_values) && rooms_memory_is_full(rooms);
-    /* Most updates are too far from the limit to need measuring. */
-    if (!lacks_memory &&
-        before + extra + RENDERED_PER_BYTE * rooms->change.size <= config->max_state) {
-        return true;
-    }
-    size_t after = join_size_after(join);
-    if (after + extra > config->max_state && after + extra > before) {
-        return problem_set(attempt->input.cause, "the room would grow past max_state (%zu bytes)",
-                           config->max_state);
-    }
-    /* Memory also grows where the frame does not: by parts, and by remembered deletions. */
-    bool grows_unseen = attempt->input.block->fold->collects ? !attempt->input.replaces_part
-                                                             : rooms_have_peers(rooms);
-    if (lacks_memory && (after > before || (after == before && grows_unseen))) {
-        return problem_set(attempt->input.cause, "max_memory (%zu bytes) is used up",
-                           config->max_memory);
-    }
-    return true;
-}
-
 static bool prepare(struct attempt *attempt)
 {
     struct rooms *rooms = attempt->rooms;
@@ -163,17 +131,14 @@ static bool prepare(struct attempt *attempt)
     return result == JOIN_READY || no_memory(attempt->input.cause);
 }
 
-/* A patch may wait if no limit can be near, and a frame is coming that will join it. */
+/* A patch may wait in a backlog if it cannot be refused, and a frame is coming that will join it.
+ */
 static bool may_wait(const struct attempt *attempt)
 {
-    const struct rooms *rooms = attempt->rooms;
-    const struct node *top = &attempt->tree->top;
-    struct change_reader reader = change_open(buffer_bytes(&rooms->change));
-    size_t promised = (backlog_count() + 1) * BACKLOG_SIZE * MEMORY_PER_BYTE;
-    return attempt->room->due && !attempt->input.block->fold->collects && top->object_at &&
-           read_byte(&reader.in) & ENTRY_OBJECT &&
-           node_size(top) + RENDERED_PER_BYTE * BACKLOG_SIZE <= rooms->config->max_state &&
-           memory_used() + 4 * promised <= rooms->config->max_memory;
+    struct change_reader reader = change_open(buffer_bytes(attempt->input.change));
+    return attempt->room->due && !attempt->input.block->fold->collects &&
+           attempt->tree->top.object_at && read_byte(&reader.in) & ENTRY_OBJECT &&
+           limits_are_far(attempt->rooms, attempt->tree);
 }
 
 static bool join_change(struct attempt *attempt)
@@ -193,7 +158,7 @@ static bool join_change(struct attempt *attempt)
     if (!prepare(attempt)) {
         return false;
     }
-    if (!is_within_limits(attempt)) {
+    if (!limits_allow_join(rooms, &attempt->input)) {
         join_abort(&rooms->join);
         return false;
     }
@@ -257,9 +222,7 @@ static bool fold_into_room(struct attempt *attempt)
          !presence_enter(rooms, room, input->field, connection, &input->headcount, &new_seat))) {
         return no_memory(input->cause);
     }
-    bool accepted = (!new_seat || !rooms_memory_is_full(rooms) ||
-                     problem_set(input->cause, "max_memory (%zu bytes) is used up",
-                                 rooms->config->max_memory)) &&
+    bool accepted = (!new_seat || limits_allow_memory(rooms, input->cause)) &&
                     write_change(attempt) && split_off_events(attempt) &&
                     spares_presence(attempt) &&
                     (rooms->change.size == 0 || join_into_state(attempt));
@@ -314,8 +277,7 @@ bool update_apply(struct rooms *rooms, const struct update *update, struct probl
     if (!locate(rooms, update->route, &topic, &field, cause)) {
         return false;
     }
-    for (int i = 0; i < 8 && rooms_memory_is_full(rooms) && rooms_pack_oldest(rooms); i++) {
-    }
+    limits_make_room(rooms);
 
     struct room *room = rooms_find(rooms, topic);
     if (room) {

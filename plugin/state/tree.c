@@ -17,8 +17,8 @@ static int by_key(const struct node *a, const struct node *b)
 }
 
 /* The library balances and walks. Searching is done below, where a key needs no node. */
-// NOLINTNEXTLINE: the library's macros
-RB_GENERATE_INTERNAL(children, node, link, by_key, __attribute__((unused)) static)
+// cppcheck-suppress unknownMacro
+RB_GENERATE_INTERNAL(children, node, link, by_key, __attribute__((unused)) static) // NOLINT: theirs
 
 /* The child with this key, or else the one that it would hang from, on the side of `*order`. */
 static inline struct node *search(const struct node *parent, struct bytes key, int *order)

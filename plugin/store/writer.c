@@ -5,11 +5,8 @@
 #include "store/journal.h"
 
 #include <errno.h>
-#include <linux/close_range.h>
 #include <semaphore.h>
 #include <stdlib.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #define SYNC_PERIOD (500 * MILLISECOND)
 
@@ -71,9 +68,7 @@ static bool save(struct writer *writer, const struct message *message)
 static void *run(void *context)
 {
     struct writer *writer = context;
-    /* While threads share a table of descriptors, each read() of the broker pays for locking it: a
-     * twentieth of its time. So this thread takes a table of its own, and opens the files anew. */
-    syscall(SYS_close_range, STDERR_FILENO + 1, ~0U, CLOSE_RANGE_UNSHARE);
+    thread_leave_descriptors(-1);
     nanos sync_at = clock_now() + SYNC_PERIOD;
     while (!atomic_load(&writer->is_stopping)) {
         struct timespec until = timespec_of(sync_at);

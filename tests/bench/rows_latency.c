@@ -94,14 +94,19 @@ static void lateness_loaded(const char *name, const void *unused)
 }
 
 /* Updates cannot arrive together, so the broker is frozen until all their deadlines have passed. */
-static void stall_by_frames(const char *name, const void *unused)
+static void stall_by_frames(const char *name, const void *are_new)
 {
-    (void)unused;
     nanos interval = quick ? SECOND : 4 * SECOND;
     const char *options = text("plugin_opt_interval %gs\n", in_units(interval, SECOND));
     struct rig rig = rig_start((struct setup){.options = options, .no_delay = true});
     struct probe probe;
     probe_connect(&probe, rig.broker->port);
+    unsigned earlier_updates = *(const bool *)are_new ? 0 : scaled(CROWD);
+    if (earlier_updates) {
+        rig_fill(&rig, earlier_updates);
+        rig_check(&rig, earlier_updates, earlier_updates);
+        meter_sleep_until(meter_now() + interval);
+    }
 
     nanos start = meter_now();
     rig_fill(&rig, scaled(CROWD));
@@ -112,10 +117,11 @@ static void stall_by_frames(const char *name, const void *unused)
     kill(rig.broker->pid, SIGCONT);
     require(filling < interval, "some rooms came due before the last had its update");
 
-    rig_check(&rig, scaled(CROWD), scaled(CROWD));
+    rig_check(&rig, earlier_updates + scaled(CROWD), earlier_updates + scaled(CROWD));
     struct round_trips trips = probe_stop(&probe);
     report((struct row){name,
-                        "worst round trip while 200,000 rooms come due together",
+                        earlier_updates ? "worst round trip while 200,000 rooms come due together"
+                                        : "the same when all are new to the broker",
                         "ms",
                         trips.worst,
                         0,
@@ -146,6 +152,7 @@ void measure_latency(void)
 {
     measure("lateness/idle", lateness_idle, NULL);
     measure("lateness/loaded", lateness_loaded, NULL);
-    measure("stall/frames", stall_by_frames, NULL);
+    measure("stall/frames", stall_by_frames, &(bool){false});
+    measure("stall/first-frames", stall_by_frames, &(bool){true});
     measure("stall/checkpoint", stall_by_checkpoint, NULL);
 }

@@ -41,7 +41,8 @@ void driver_open_with(struct redis_settings settings)
     driver_close();
     open_settings = settings;
     open_link = link_create(&open_settings, (struct wake_up){wake, NULL}, &problem);
-    require(open_link && link_start(open_link, &problem), "no link: %s", problem.text);
+    require(open_link, "no link: %s", problem.text);
+    link_start(open_link);
 }
 
 const char *driver_refused_with(struct redis_settings settings)

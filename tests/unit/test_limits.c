@@ -71,6 +71,17 @@ TEST(a_full_chat_never_blocks_the_host)
     refused("max_state", "live/a/chat", "1");
 }
 
+TEST(the_oldest_items_of_all_lists_go_first)
+{
+    start("max_state 60\nroom in/a\nstate_topic all\nfield /a\nfold recent\n"
+          "room in/b\nstate_topic all\nfield /b\nfold recent");
+    for (int i = 1; i <= 4; i++) {
+        accepted("in/b", quoted("old item%d", i).data);
+    }
+    accepted("in/a", "newest");
+    assert_state("all", "{'a':['newest'],'b':['old item2','old item3','old item4']}");
+}
+
 TEST(a_list_drops_no_more_than_it_must)
 {
     start("max_state 100\nroom in\nstate_topic all\nfield /c\nfold recent\nkeep 1000");
@@ -222,6 +233,7 @@ int main(void)
         core_test(max_state_counts_escapes_as_they_are_sent),
         core_test(a_room_past_a_lowered_max_state_may_still_shrink),
         core_test(a_full_chat_never_blocks_the_host),
+        core_test(the_oldest_items_of_all_lists_go_first),
         core_test(a_list_drops_no_more_than_it_must),
         core_test(a_count_goes_on_in_a_full_room),
         core_test(max_rooms_counts_the_rooms_that_exist),

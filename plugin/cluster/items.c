@@ -1,0 +1,214 @@
+/* Every broker acts on the same offers and winning claims in the same order, and on those alone,
+ * never on the replies to its own commands. That is what makes their frames the same. */
+#include "cluster/node.h"
+
+#include "rooms/frames.h"
+#include "rooms/presence.h"
+#include "rooms/records.h"
+
+static nanos local_time(const struct cluster *cluster, stamp time)
+{
+    return time - cluster->rooms->clock_offset;
+}
+
+static bool is_serving(const struct cluster *cluster, const struct room *room)
+{
+    return cluster_is_live(cluster) && room->rule && room->shared->session == cluster->session;
+}
+
+/* Our own offer has come back, so the Stream has all that we had when we made it. */
+static void note_own_offer(struct cluster *cluster, struct room *room, const struct item *offer)
+{
+    stamp offered_until = change_open(offer->change).header.newest;
+    if (room->unshared_since && room->unshared_since <= offered_until) {
+        bool has_newer = state_header(&room->state).newest > offered_until;
+        room->unshared_since = has_newer && room->shared->is_apart ? offered_until + 1 : 0;
+    }
+    if (offer->demands_frame && offer->sent_seq == room->seq && room->shared->has_demanded &&
+        cluster->inbox.batch.serial >= cluster->replay_ends) {
+        room->shared->is_ahead = false;
+    }
+}
+
+static bool take_offer(struct cluster *cluster, struct room *room, const struct item *offer)
+{
+    struct rooms *rooms = cluster->rooms;
+    struct agreed *agreed = &room->shared->agreed;
+    bool gained;
+    if (!replica_join(cluster, room, offer->change, &gained)) {
+        return false;
+    }
+    bool is_first = !agreed->is_pending;
+    agreed->deadline =
+        agreed->is_pending ? earlier(agreed->deadline, offer->deadline) : offer->deadline;
+    agreed->is_pending |= gained || offer->demands_frame;
+    agreed->must_send |= offer->demands_frame;
+    agreed->seq = offer->sent_seq > agreed->seq ? offer->sent_seq : agreed->seq;
+    const struct batch_header *batch = &cluster->inbox.batch;
+    bool is_ours = batch->writer == rooms->writer;
+    if (is_ours && batch->serial >= cluster->history_began) {
+        note_own_offer(cluster, room, offer);
+    }
+    if (!is_serving(cluster, room)) {
+        return true;
+    }
+    if (agreed->is_pending) {
+        nanos due = pacer_agreed_due(cluster, room);
+        if (!room->due) {
+            pacer_new_round(cluster, room, due);
+        }
+        room_set_due(rooms, room, earlier(room->due, due));
+        room->shared->is_bystander |= is_first && !is_ours;
+    }
+    /* Another broker may have taken us for dead, or may itself speak for one that is. */
+    bool corrected = false;
+    if (gained && !is_ours && room->rule->presence_fields.count &&
+        !presence_settle(rooms, room, &corrected)) {
+        return false;
+    }
+    room->shared->needs_offer |= corrected;
+    return true;
+}
+
+static bool send_won_frame(struct cluster *cluster, struct room *room, const struct item *claim,
+                           const struct tree *tree, uint64_t seq, uint64_t hash)
+{
+    struct shared_room *shared = room->shared;
+    room->last_frame =
+        later(room->last_frame,
+              earlier(local_time(cluster, shared->agreed.frame_time), cluster->rooms->now));
+    /* Subscribers never see seq repeat or the state go back: we ask for a later frame instead. */
+    if (shared->is_ahead || seq <= room->seq) {
+        shared->has_demanded &= shared->is_ahead;
+        shared->needs_offer |= !shared->has_demanded;
+        shared->is_ahead = true;
+        return false;
+    }
+    /* After a stall, the frames that piled up would come in a burst. The last one will do. */
+    bool is_outdated =
+        !claim->is_urgent && cluster->inbox.lag > room->rule->interval + outbox_patience(cluster);
+    return !is_outdated && frame_publish(cluster->rooms, room, tree, seq, hash);
+}
+
+static bool take_win(struct cluster *cluster, struct room *room, const struct item *claim)
+{
+    struct rooms *rooms = cluster->rooms;
+    struct shared_room *shared = room->shared;
+    struct agreed *agreed = &shared->agreed;
+    const struct tree *tree = replica_open(cluster, room);
+    uint64_t hash = tree ? frame_render(rooms, room, tree) : 0;
+    if (!hash) {
+        return false;
+    }
+    /* A claim can outlive the Redis that had its offers. An empty frame would read as a deletion.
+     */
+    bool is_baseless = node_is_blank(&tree->top) && !tree->top.cleared;
+    bool skip =
+        is_baseless || (claim->skips_unchanged && hash == agreed->frame_hash && !agreed->must_send);
+    uint64_t seq = agreed->seq + !skip;
+    *agreed = (struct agreed){
+        .seq = rooms->payload.size ? seq : 0,
+        .frame_time = later(agreed->frame_time, cluster->inbox.batch.clock),
+        .frame_hash = hash,
+    };
+    bool is_served = is_serving(cluster, room);
+    bool is_current = is_served && (skip ? !shared->is_ahead && room->frame_hash == hash &&
+                                               room->seq == agreed->seq
+                                         : send_won_frame(cluster, room, claim, tree, seq, hash));
+    replica_purge(cluster, room);
+    if (!replica_compare(cluster, room, 0)) {
+        return false;
+    }
+    if (is_served) {
+        shared->has_missed_frame = !is_current && !shared->is_ahead;
+        shared->needs_offer &= shared->is_apart || shared->is_ahead;
+        shared->is_urgent &= shared->needs_offer;
+        room->unsent = is_current ? shared->is_apart : room->unsent;
+        bool has_more = shared->is_apart || shared->is_ahead;
+        pacer_new_round(cluster, room,
+                        !has_more           ? 0
+                        : shared->is_urgent ? rooms->now
+                                            : room_next_due(rooms, room));
+        record_status(rooms, room);
+    }
+    return true;
+}
+
+/* NULL, having dealt with it, if the topic is unusable or memory ran out. */
+static struct room *room_for(struct cluster *cluster, struct bytes topic, const char *what)
+{
+    struct room *room = rooms_find(cluster->rooms, topic);
+    if (!room && !rooms_topic_is_valid(topic)) {
+        session_complain(cluster, what, WIRE_DAMAGED);
+        return NULL;
+    }
+    room = room ? room : rooms_obtain(cluster->rooms, topic);
+    if (!room || !replica_refresh(cluster, room)) {
+        session_out_of_memory(cluster);
+        return NULL;
+    }
+    return room;
+}
+
+void items_take_next(struct cluster *cluster)
+{
+    struct rooms *rooms = cluster->rooms;
+    struct inbox *inbox = &cluster->inbox;
+    struct item item;
+    if (!wire_read_item(&inbox->items, &item)) {
+        session_complain(cluster, "the rest of an entry", WIRE_DAMAGED);
+        inbox->items.left = 0;
+        return;
+    }
+    /* Events are not replayed, and their own broker sent them already. */
+    if ((item.kind == ITEM_CLAIM && read_byte(&inbox->wins) != '1') ||
+        (item.kind == ITEM_EVENT &&
+         (!cluster_is_live(cluster) || inbox->batch.writer == rooms->writer))) {
+        return;
+    }
+    struct room *room = room_for(cluster, item.topic, "a room");
+    if (!room || stream_id_compare(cluster->position, room->shared->snapshot_position) <= 0) {
+        return;
+    }
+    /* A room that fails to rejoin is not served for now, but still follows the Stream. */
+    uint32_t session = cluster->session;
+    rejoin(cluster, room);
+    if (session != cluster->session) {
+        return;
+    }
+    if (item.kind != ITEM_EVENT) {
+        if (!(item.kind == ITEM_OFFER ? take_offer : take_win)(cluster, room, &item)) {
+            session_out_of_memory(cluster);
+            return;
+        }
+        tidy_note_change(cluster, room);
+    } else if (room->rule) {
+        room_send_event(rooms, room, item.change);
+    }
+    if (cluster_is_live(cluster)) {
+        cluster_pacer.serve(rooms, room);
+    }
+}
+
+void items_take_snapshot(struct cluster *cluster)
+{
+    struct bytes topic = read_sized(&cluster->inbox.strings);
+    struct snapshot snapshot;
+    enum wire_result result = wire_read_snapshot(read_sized(&cluster->inbox.strings), &snapshot);
+    if (result != WIRE_OK) {
+        session_complain(cluster, "a room's snapshot", result);
+        return;
+    }
+    struct room *room = room_for(cluster, topic, "a room's snapshot");
+    bool gained;
+    if (!room || stream_id_compare(snapshot.position, room->shared->snapshot_position) <= 0) {
+        return;
+    }
+    if (!replica_join(cluster, room, snapshot.state, &gained) ||
+        !replica_compare(cluster, room, 0)) {
+        session_out_of_memory(cluster);
+        return;
+    }
+    room->shared->agreed = snapshot.agreed;
+    room->shared->snapshot_position = snapshot.position;
+}
