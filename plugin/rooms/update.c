@@ -301,20 +301,28 @@ bool update_apply(struct rooms *rooms, const struct update *update, struct probl
         }
     }
 
+    /* Naming every member spares the compiler a slow clearing of the whole. */
     struct attempt attempt = {
         .rooms = rooms,
         .room = room,
+        .tree = NULL,
         .update = update,
+        .is_urgent = false,
         .input = {.block = block,
                   .payload = update->payload,
                   .retained = update->retained,
+                  .tree = NULL,
                   .field = field,
+                  .now = 0,
                   .writer = rooms->writer,
                   .has_peers = rooms_have_peers(rooms),
+                  .headcount = 0,
                   .max_state = rooms->config->max_state,
                   .change = &rooms->change,
                   .scratch = &rooms->scratch,
-                  .cause = cause},
+                  .cause = cause,
+                  .needs_space = 0,
+                  .replaces_part = false},
     };
     buffer_rewind(&rooms->event, 0);
     bool accepted = fold_into_room(&attempt);

@@ -69,9 +69,12 @@ static bool start_walk(struct walk *walk, const struct pointer_list *pointers, s
 
 bool watch_is_touched(const struct pointer_list *pointers, struct bytes change, bool with_top)
 {
+    if (pointers->count == 0) {
+        return false;
+    }
     struct walk walk;
     struct entry top;
-    return pointers->count && start_walk(&walk, pointers, change, &top) &&
+    return start_walk(&walk, pointers, change, &top) &&
            ((with_top && top.cleared) || (top.has_children && children_touch(&walk, 0)));
 }
 

@@ -12,25 +12,32 @@ void change_put_header(struct buffer *out, struct change_header header)
     buffer_put_varint(out, header.updated ? 1 + header.retained + 2 * age : 0);
 }
 
+static inline unsigned tag_of(stamp at, stamp newest, enum entry_tag bit)
+{
+    return !at ? 0 : at == newest ? bit : bit | ENTRY_AGES;
+}
+
+static inline char *write_age(char *to, stamp at, stamp newest)
+{
+    return at ? varint_write(to, (uint64_t)(newest - at)) : to;
+}
+
 void change_put_entry(struct buffer *out, stamp newest, const struct entry *entry)
 {
     if (!buffer_reserve(out, 1 + 5 * VARINT_MAX + entry->key.size + entry->value.size)) {
         return;
     }
-    const stamp stamps[] = {entry->cleared, entry->value_at, entry->object_at};
-    unsigned tag = ENTRY_PRESENT | (entry->has_children ? ENTRY_CHILDREN : 0);
-    for (unsigned i = 0; i < 3; i++) {
-        if (stamps[i]) {
-            tag |= 1U << i | (stamps[i] == newest ? 0 : ENTRY_AGES);
-        }
-    }
+    unsigned tag = ENTRY_PRESENT | (entry->has_children ? ENTRY_CHILDREN : 0) |
+                   tag_of(entry->cleared, newest, ENTRY_CLEARED) |
+                   tag_of(entry->value_at, newest, ENTRY_VALUE) |
+                   tag_of(entry->object_at, newest, ENTRY_OBJECT);
     char *to = out->data + out->size;
     *to++ = (char)tag;
     to = varint_write_sized(to, entry->key);
-    for (unsigned i = 0; i < 3 && tag & ENTRY_AGES; i++) {
-        if (stamps[i]) {
-            to = varint_write(to, (uint64_t)(newest - stamps[i]));
-        }
+    if (tag & ENTRY_AGES) {
+        to = write_age(to, entry->cleared, newest);
+        to = write_age(to, entry->value_at, newest);
+        to = write_age(to, entry->object_at, newest);
     }
     if (entry->value_at) {
         to = varint_write_sized(to, entry->value);

@@ -278,7 +278,7 @@ static char *prefix_with_size(char *start, const char *end)
     return (char *)memmove(to, written.data, written.size) + written.size;
 }
 
-static const char *put_members(struct scanner *scanner, const char *at, unsigned depth);
+static const char *put_members(struct scanner *restrict scanner, const char *at, unsigned depth);
 
 /* Finishes the entry that has its `tag` and key written. */
 HOT const char *put_value(struct scanner *scanner, const char *at, char *tag, unsigned depth)
@@ -308,7 +308,7 @@ HOT const char *put_value(struct scanner *scanner, const char *at, char *tag, un
     return at;
 }
 
-static const char *put_members(struct scanner *scanner, const char *at, unsigned depth)
+static const char *put_members(struct scanner *restrict scanner, const char *at, unsigned depth)
 {
     bool more = false;
     for (at = scan_opening(scanner, at, '}', depth, &more); at && more;) {
