@@ -5,13 +5,15 @@
 #include "config/config.h"
 #include "state/state.h"
 
+struct backlog;
 struct client;
 struct shared_room;
 
 /* Times are monotonic, and 0 is "none". There can be millions of these, so mind the size. */
 struct room {
     struct table_entry entry;
-    struct state state;           /* all that this broker knows */
+    struct state state;           /* all that this broker knows, but for... */
+    struct backlog *backlog;      /* ...what waits here, which room_open joins; or NULL */
     const struct room_rule *rule; /* NULL: no block produces it, so it is kept but not served */
     struct shared_room *shared;   /* the pacer's own, if it has any */
     struct room *next_unsaved;
@@ -32,6 +34,17 @@ struct room {
     bool unsettled : 1; /* its presence needs checking */
     char topic[];
 };
+
+/* Starts to fetch what an update will need, so that the wait passes while it is scanned. */
+static inline void room_prefetch(const struct room *room)
+{
+    const char *places[] = {room->state.data, (const char *)room->backlog};
+    for (size_t i = 0; i < 2 && places[i]; i++) {
+        __builtin_prefetch(places[i]);
+        __builtin_prefetch(places[i] + 64);
+        __builtin_prefetch(places[i] + 128);
+    }
+}
 
 static inline struct bytes room_topic(const struct room *room)
 {

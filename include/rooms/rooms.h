@@ -9,6 +9,8 @@
 #include "rooms/queue.h"
 #include "rooms/stats.h"
 
+#include <sys/queue.h>
+
 struct rooms;
 
 /* Borrowed for the one call. */
@@ -73,6 +75,8 @@ struct rooms {
     struct room *open[OPEN_ROOMS]; /* a ring, in the order of opening, with gaps */
     size_t open_first;
     size_t open_end;
+    size_t backlog_count;
+    TAILQ_HEAD(, backlog) unrecorded; /* oldest first */
 
     struct table clients;
     struct table crowds;
@@ -173,7 +177,10 @@ bool rooms_pack_oldest(struct rooms *rooms);
 bool room_join(struct rooms *rooms, struct room *room, struct bytes change, bool is_own,
                bool *gained);
 
-/* The bookkeeping of room_join, for a caller that has joined by itself. */
+/* The bookkeeping of room_join, for a caller that has joined by itself: without the record, and
+ * with it. */
+void room_note_header(struct rooms *rooms, struct room *room, struct change_header header,
+                      bool is_own);
 void room_note_change(struct rooms *rooms, struct room *room, struct bytes change, bool is_own);
 
 /* Replaces the state by a valid change, and records that. False when out of memory. */

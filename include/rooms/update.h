@@ -10,6 +10,7 @@ struct update {
     struct bytes payload;
     bool retained;
     const void *connection; /* see rooms/clients.h */
+    bool is_unacknowledged; /* QoS 0, so its record may come late: see rooms/backlog.h */
 };
 
 /* False, with a cause and nothing changed, if the update is refused. */

@@ -65,6 +65,7 @@ static int on_message(int event, void *data, void *context)
         .payload = {message->payloadlen ? message->payload : "", message->payloadlen},
         .retained = message->retain,
         .connection = message->client,
+        .is_unacknowledged = message->qos == 0,
     };
     struct problem cause;
     rooms->now = clock_now();

@@ -55,7 +55,7 @@ static bool add_snapshot(struct cluster *cluster, struct shared_room *shared)
         tidy_unlist(cluster, shared);
         return true;
     }
-    struct state *state = shared->is_apart ? &shared->replica : &room->state;
+    const struct state *state = shared->is_apart ? &shared->replica : &room->state;
     if (!state->data && !replica_open(cluster, room)) {
         return false;
     }

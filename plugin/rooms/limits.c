@@ -1,7 +1,7 @@
 #include "rooms/limits.h"
 
 #include "base/memory.h"
-#include "state/backlog.h"
+#include "rooms/backlog.h"
 
 /* No byte of a change renders as more than so many, or takes more than so many as nodes. */
 enum {
@@ -59,7 +59,7 @@ bool limits_allow_join(const struct rooms *rooms, const struct fold_input *input
 bool limits_are_far(const struct rooms *rooms, const struct tree *tree)
 {
     /* All backlogs together may claim a quarter of what is left. */
-    size_t claimed = (backlog_count() + 1) * BACKLOG_SIZE * MEMORY_PER_BYTE;
+    size_t claimed = (rooms->backlog_count + 1) * BACKLOG_SIZE * MEMORY_PER_BYTE;
     return node_size(&tree->top) + RENDERED_PER_BYTE * BACKLOG_SIZE <= rooms->config->max_state &&
            memory_used() + 4 * claimed <= rooms->config->max_memory;
 }

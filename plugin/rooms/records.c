@@ -1,5 +1,6 @@
 #include "rooms/records.h"
 
+#include "rooms/backlog.h"
 #include "rooms/frames.h"
 
 enum record_kind {
@@ -69,6 +70,9 @@ void record_status(struct rooms *rooms, struct room *room)
 bool records_save_next(struct rooms *rooms, struct buffer *out)
 {
     struct room *room = rooms->first_unsaved;
+    if (!backlog_join(rooms, room)) {
+        return false;
+    }
     bool is_gone = state_is_blank(&room->state);
     struct buffer *saved = &rooms->scratch;
     buffer_rewind(saved, 0);

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "config/route.h"
+#include "rooms/backlog.h"
 #include "rooms/clients.h"
 #include "rooms/frames.h"
 #include "rooms/presence.h"
@@ -32,6 +33,7 @@ struct rooms *rooms_create(const struct config *config, struct outlet outlet, ui
     rooms->now = now;
     rooms->clock_offset = clock - now;
     rooms->presence_cursor = SIZE_MAX;
+    TAILQ_INIT(&rooms->unrecorded);
     if (!table_init(&rooms->table, offsetof(struct room, topic), seed) ||
         !clients_init(rooms, seed)) {
         rooms_destroy(rooms);
@@ -149,6 +151,7 @@ static void empty(struct rooms *rooms, struct room *room)
         rooms->pacer->release(rooms, room);
     }
     leave_open_ring(rooms, room);
+    backlog_discard(rooms, room);
     state_clear(&room->state);
     note_existence(rooms, room);
     room_set_due(rooms, room, 0);
@@ -184,7 +187,8 @@ bool rooms_pack_oldest(struct rooms *rooms)
     struct room *room = rooms->open[rooms->open_first++ % OPEN_ROOMS];
     if (room) {
         leave_open_ring(rooms, room);
-        if (node_size(&state_tree(&room->state)->top) <= MAX_PACKED_SIZE) {
+        if (backlog_join(rooms, room) &&
+            node_size(&state_tree(&room->state)->top) <= MAX_PACKED_SIZE) {
             struct bytes packed = state_bytes(&room->state, &rooms->payload);
             if (packed.size && packed.size <= 2 * MAX_PACKED_SIZE) {
                 state_set(&room->state, packed);
@@ -197,7 +201,7 @@ bool rooms_pack_oldest(struct rooms *rooms)
 struct tree *room_unpack(struct rooms *rooms, struct room *room)
 {
     if (state_tree(&room->state)) {
-        return state_unpack(&room->state, &rooms->join);
+        return backlog_join(rooms, room) ? state_tree(&room->state) : NULL;
     }
     if (rooms->open_end - rooms->open_first == OPEN_ROOMS) {
         rooms_pack_oldest(rooms);
@@ -239,14 +243,19 @@ static void note_stamps(struct rooms *rooms, struct room *room, struct change_he
     note_existence(rooms, room);
 }
 
-void room_note_change(struct rooms *rooms, struct room *room, struct bytes change, bool is_own)
+void room_note_header(struct rooms *rooms, struct room *room, struct change_header header,
+                      bool is_own)
 {
-    struct change_header header = change_open(change).header;
     note_stamps(rooms, room, header);
     room->unsent = true;
     if (is_own && !room->unshared_since) {
         room->unshared_since = header.newest;
     }
+}
+
+void room_note_change(struct rooms *rooms, struct room *room, struct bytes change, bool is_own)
+{
+    room_note_header(rooms, room, change_open(change).header, is_own);
     record_change(rooms, room, change, is_own);
 }
 
@@ -269,6 +278,7 @@ bool room_replace(struct rooms *rooms, struct room *room, struct bytes state)
         return false;
     }
     leave_open_ring(rooms, room);
+    backlog_discard(rooms, room);
     note_stamps(rooms, room, state_header(&room->state));
     record_state(rooms, room, state);
     return true;

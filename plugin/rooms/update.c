@@ -1,12 +1,12 @@
-/* update_apply, at the end, finds the room. fold_into_room has the fold write a change, takes out
+/* apply, near the end, finds the room. fold_into_room has the fold write a change, takes out
  * events, and joins the rest. announce tells the pacer. */
 #include "rooms/update.h"
 
+#include "rooms/backlog.h"
 #include "rooms/frames.h"
 #include "rooms/limits.h"
 #include "rooms/presence.h"
 #include "rooms/watch.h"
-#include "state/backlog.h"
 #include "state/json.h"
 
 /* An update on its way. `input.change` holds what it writes, and is empty if that is nothing. */
@@ -147,8 +147,7 @@ static bool join_change(struct attempt *attempt)
     const struct pointer_list *urgent = &attempt->input.block->urgent;
     bool may_be_urgent = watch_is_touched(urgent, buffer_bytes(&rooms->change), true);
     if (!may_be_urgent && may_wait(attempt) &&
-        backlog_add(&attempt->room->state, buffer_bytes(&rooms->change), rooms_have_peers(rooms))) {
-        room_note_change(rooms, attempt->room, buffer_bytes(&rooms->change), true);
+        backlog_add(rooms, attempt->room, buffer_bytes(&rooms->change))) {
         return true;
     }
     if (!room_unpack(rooms, attempt->room)) {
@@ -265,7 +264,7 @@ static bool deletes_nothing(const struct rooms *rooms, const struct update *upda
            !may_create(rooms, block, topic, &unused);
 }
 
-bool update_apply(struct rooms *rooms, const struct update *update, struct problem *cause)
+static bool apply(struct rooms *rooms, const struct update *update, struct problem *cause)
 {
     const struct block *block = update->route->block;
     if (update->payload.size > block->max_update) {
@@ -281,7 +280,7 @@ bool update_apply(struct rooms *rooms, const struct update *update, struct probl
 
     struct room *room = rooms_find(rooms, topic);
     if (room) {
-        state_prefetch(&room->state);
+        room_prefetch(room);
     }
     if (is_deletion(update) && block->fold->follows_clients) {
         if (room) {
@@ -327,5 +326,14 @@ bool update_apply(struct rooms *rooms, const struct update *update, struct probl
     buffer_rewind(&rooms->event, 0);
     bool accepted = fold_into_room(&attempt);
     announce(&attempt, accepted);
+    return accepted;
+}
+
+bool update_apply(struct rooms *rooms, const struct update *update, struct problem *cause)
+{
+    bool accepted = apply(rooms, update, cause);
+    /* An acknowledgement also vouches for what its client sent before. */
+    while (!update->is_unacknowledged && backlog_record_oldest(rooms)) {
+    }
     return accepted;
 }

@@ -1,13 +1,12 @@
 #include "state/state.h"
 
 #include "base/memory.h"
-#include "state/backlog.h"
 #include "state/encode.h"
 
 struct tree *state_unpack(struct state *state, struct join *join)
 {
     if (state_tree(state)) {
-        return backlog_join(state, join) ? state->data : NULL;
+        return state->data;
     }
     struct tree *tree = tree_new();
     struct bytes packed = {state->data, state->packed_size};
@@ -35,15 +34,12 @@ bool state_set(struct state *state, struct bytes change)
     return true;
 }
 
-struct bytes state_bytes(struct state *state, struct buffer *scratch)
+struct bytes state_bytes(const struct state *state, struct buffer *scratch)
 {
     buffer_rewind(scratch, 0);
     if (!state_tree(state)) {
         return (struct bytes){state->data, state->packed_size};
     }
-    struct join join = {0};
-    scratch->failed = !backlog_join(state, &join);
-    join_fini(&join);
     tree_encode(state->data, &(struct encoding){0}, scratch);
     return (struct bytes){scratch->data, scratch->failed ? 0 : scratch->size};
 }
@@ -92,7 +88,6 @@ void state_clear(struct state *state)
     if (state->packed_size) {
         memory_free(state->data);
     } else {
-        backlog_free(state);
         tree_free(state->data);
     }
     *state = (struct state){0};

@@ -1,6 +1,7 @@
 #include "store/store.h"
 
 #include "base/clock.h"
+#include "rooms/backlog.h"
 #include "rooms/records.h"
 #include "store/restore.h"
 #include "store/writer.h"
@@ -13,6 +14,8 @@
 /* With no change at all, so that the store knows until when it was in the cluster. */
 #define IDLE_PERIOD MINUTE
 #define FAILURE_PERIOD SECOND
+/* With the writer's half second between syncs, these keep a power cut's cost under a second. */
+#define BACKLOG_PERIOD (250 * MILLISECOND)
 #define FLUSH_PERIOD (20 * MILLISECOND)
 
 enum {
@@ -197,9 +200,18 @@ static nanos flush_time(const struct store *store)
     return store->rooms->records.size ? store->flushed_at + FLUSH_PERIOD : NEVER;
 }
 
+static nanos backlog_time(const struct store *store)
+{
+    nanos since = backlog_unrecorded_since(store->rooms);
+    return since == NEVER ? NEVER : since + BACKLOG_PERIOD;
+}
+
 nanos store_wake_time(const struct store *store)
 {
-    return earlier(work_time(store), flush_time(store));
+    /* Waking a little after the oldest backlog is due takes many at once. */
+    nanos backlogs = backlog_time(store);
+    return earlier(earlier(work_time(store), flush_time(store)),
+                   backlogs == NEVER ? NEVER : backlogs + FLUSH_PERIOD);
 }
 
 bool store_step(struct store *store)
@@ -212,11 +224,13 @@ bool store_step(struct store *store)
     if (error) {
         fail(store, "cannot write: ", strerror(error));
     }
+    bool has_recorded =
+        backlog_time(store) <= store->rooms->now && backlog_record_oldest(store->rooms);
     if (flush_time(store) <= store->rooms->now) {
         store_flush(store);
     }
     if (work_time(store) > store->rooms->now) {
-        return false;
+        return has_recorded;
     }
     work(store);
     return true;
@@ -257,6 +271,8 @@ void store_close(struct store *store)
 {
     if (!store) {
         return;
+    }
+    while (backlog_record_oldest(store->rooms)) {
     }
     store_flush(store);
     bool saved = checkpoint_now(store);

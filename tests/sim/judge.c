@@ -152,7 +152,8 @@ void judge_update(struct judge *judge, int node, int client, const char *topic, 
     struct route route;
     struct problem cause;
     route_find(judge->lone.config, topic, &route);
-    struct update update = {&route, bytes_of(payload), true, &world->nodes[node].clients[client]};
+    struct update update = {&route, bytes_of(payload), true, &world->nodes[node].clients[client],
+                            false};
     judge->lone.rooms->now = world->now;
     update_apply(judge->lone.rooms, &update, &cause);
 }

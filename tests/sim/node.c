@@ -79,7 +79,7 @@ bool node_update(struct sim_node *node, nanos now, int client, const char *topic
     struct route route;
     enum route_kind kind = route_find(node->config, topic, &route);
     assert(kind == ROUTE_UPDATE);
-    struct update update = {&route, bytes_of(payload), retained, &node->clients[client]};
+    struct update update = {&route, bytes_of(payload), retained, &node->clients[client], false};
     struct problem cause;
     node->rooms->now = now + node->boot;
     return update_apply(node->rooms, &update, &cause);

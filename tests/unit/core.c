@@ -145,7 +145,7 @@ bool core_publish(struct core *core, struct publish publish)
         errx(1, "no block takes %s", publish.topic);
     }
     struct update update = {&route, publish.payload, publish.retained,
-                            connection_of(publish.client)};
+                            connection_of(publish.client), publish.at_qos_0};
     return update_apply(core->rooms, &update, &core->cause);
 }
 

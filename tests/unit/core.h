@@ -43,6 +43,7 @@ struct publish {
     struct bytes payload;
     bool retained;
     unsigned client; /* any number below 10,000 */
+    bool at_qos_0;
 };
 
 /* `options` has one "NAME VALUE" a line, and must be accepted. */

@@ -142,7 +142,7 @@ static struct publish make_update(struct buffer *payload, unsigned broker, bool 
     }
     const char *topic =
         quoted("%s%s", name, has_path ? PICK("", "/a", "/a", "/b", "/a/b") : "").data;
-    return (struct publish){topic, buffer_bytes(payload), *name == 'w' || roll(2), client};
+    return (struct publish){topic, buffer_bytes(payload), *name == 'w' || roll(2), client, false};
 }
 
 static void hear(struct core *broker, const struct buffer *change)

@@ -214,7 +214,7 @@ static bool is_forwarded(const char *topic, const char *payload, bool retained)
 {
     struct route route;
     assert_int_equal(route_find(core->config, topic, &route), ROUTE_UPDATE);
-    return update_is_forwarded(&(struct update){&route, bytes_of(payload), retained, NULL});
+    return update_is_forwarded(&(struct update){&route, bytes_of(payload), retained, NULL, false});
 }
 
 TEST(only_raw_and_clearing_updates_are_forwarded)

@@ -286,6 +286,55 @@ TEST(opening_without_memory_fails_and_loses_nothing)
     }
 }
 
+static void flood_at_qos_0(void)
+{
+    open_store(new_path());
+    for (int i = 1; i <= 1000; i++) {
+        accepted("live/a/info", text("{'n':%d}", i), .at_qos_0 = true);
+        store_flush(store);
+    }
+}
+
+static void assert_a_crash_keeps(const char *state)
+{
+    store_flush(store);
+    open_store(copy_of(path));
+    assert_state("live/a", state);
+}
+
+TEST(a_flood_at_qos_0_reaches_the_journal_soon_and_only_once)
+{
+    flood_at_qos_0();
+    assert_in_range(store_wake_time(store) - core->rooms->now, 1, 300 * MILLISECOND);
+    core->rooms->now = store_wake_time(store);
+    while (store_step(store)) {
+    }
+    assert_in_range(journal_size(1), 1, 200);
+    assert_a_crash_keeps("{'n':1000}");
+}
+
+TEST(an_acknowledgement_covers_earlier_updates_at_qos_0)
+{
+    flood_at_qos_0();
+    accepted("live/b/info", "{}");
+    assert_a_crash_keeps("{'n':1000}");
+}
+
+TEST(a_frame_covers_its_updates_at_qos_0)
+{
+    flood_at_qos_0();
+    core->rooms->now += SECOND;
+    assert_true(rooms_step(core->rooms));
+    assert_a_crash_keeps("{'n':1000}");
+}
+
+TEST(a_stop_saves_updates_at_qos_0)
+{
+    flood_at_qos_0();
+    open_store(path);
+    assert_state("live/a", "{'n':1000}");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -297,6 +346,10 @@ int main(void)
         store_test(a_journal_that_a_checkpoint_did_not_get_to_empty_is_not_replayed),
         store_test(a_stop_leaves_everything_in_the_database),
         store_test(a_hole_in_the_journal_shows_until_a_checkpoint_covers_it),
+        store_test(a_flood_at_qos_0_reaches_the_journal_soon_and_only_once),
+        store_test(an_acknowledgement_covers_earlier_updates_at_qos_0),
+        store_test(a_frame_covers_its_updates_at_qos_0),
+        store_test(a_stop_saves_updates_at_qos_0),
         store_test(opening_without_memory_fails_and_loses_nothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
