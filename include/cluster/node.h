@@ -208,6 +208,9 @@ void replica_purge(struct cluster *cluster, struct room *room);
 /* Refreshes the room and, once in each live session, settles it with the cluster. */
 bool rejoin(struct cluster *cluster, struct room *room);
 
+/* Has a room that missed a frame rejoin once more, when the time is right. */
+void rejoin_if_behind(struct cluster *cluster, struct room *room);
+
 /* pacer.c */
 extern const struct pacer cluster_pacer;
 void pacer_offer(struct cluster *cluster, struct room *room);

@@ -43,6 +43,7 @@ static inline void room_prefetch(const struct room *room)
         __builtin_prefetch(places[i]);
         __builtin_prefetch(places[i] + 64);
         __builtin_prefetch(places[i] + 128);
+        __builtin_prefetch(places[i] + 192);
     }
 }
 

@@ -122,8 +122,8 @@ bool cluster_step(struct cluster *cluster)
     peers_check(cluster);
     if (cluster_is_live(cluster)) {
         worked |= tidy_step(cluster);
-        if (walk_step(cluster)) {
-            worked = true;
+        if (cluster->walk_cursor != SIZE_MAX) {
+            worked |= !outbox_is_full(cluster) && walk_step(cluster);
         } else {
             cluster->was_away_long = false;
             rooms->last_in_cluster = cluster->inbox.progress_at + rooms->clock_offset;
@@ -140,7 +140,8 @@ nanos cluster_wake_time(const struct cluster *cluster)
 {
     nanos at = earlier(session_wake_time(cluster), outbox_flush_time(cluster));
     if (cluster_is_live(cluster)) {
-        at = earlier(at, cluster->walk_cursor == SIZE_MAX ? tidy_wake_time(cluster) : 0);
+        bool may_walk = cluster->walk_cursor != SIZE_MAX && !outbox_is_full(cluster);
+        at = earlier(at, may_walk ? 0 : tidy_wake_time(cluster));
     }
     return cluster->peers.size ? earlier(at, cluster->peers_checked_at + HEARTBEAT_PERIOD / 2) : at;
 }

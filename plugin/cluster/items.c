@@ -30,6 +30,22 @@ static void note_own_offer(struct cluster *cluster, struct room *room, const str
     }
 }
 
+/* When Redis has lost a room, every broker has the same to offer, and the first spares the rest. */
+static bool note_demand(struct cluster *cluster, struct room *room, const struct item *offer)
+{
+    struct shared_room *shared = room->shared;
+    if (shared->is_ahead && offer->sent_seq >= room->seq && shared->agreed.must_send) {
+        if (!replica_compare(cluster, room, 0)) {
+            return false;
+        }
+        shared->is_ahead = shared->is_apart;
+        shared->needs_offer &= shared->is_apart;
+    }
+    shared->has_missed_frame |=
+        !shared->is_ahead && !shared->agreed.is_pending && shared->agreed.seq > room->seq;
+    return true;
+}
+
 static bool take_offer(struct cluster *cluster, struct room *room, const struct item *offer)
 {
     struct rooms *rooms = cluster->rooms;
@@ -41,8 +57,11 @@ static bool take_offer(struct cluster *cluster, struct room *room, const struct 
     bool is_first = !agreed->is_pending;
     agreed->deadline =
         agreed->is_pending ? earlier(agreed->deadline, offer->deadline) : offer->deadline;
-    agreed->is_pending |= gained || offer->demands_frame;
-    agreed->must_send |= offer->demands_frame;
+    /* A frame with a higher seq that has all of the offer already meets its demand. */
+    bool needs_frame =
+        offer->demands_frame && (gained || !offer->sent_seq || offer->sent_seq >= agreed->seq);
+    agreed->is_pending |= gained || needs_frame;
+    agreed->must_send |= needs_frame;
     agreed->seq = offer->sent_seq > agreed->seq ? offer->sent_seq : agreed->seq;
     const struct batch_header *batch = &cluster->inbox.batch;
     bool is_ours = batch->writer == rooms->writer;
@@ -51,6 +70,9 @@ static bool take_offer(struct cluster *cluster, struct room *room, const struct 
     }
     if (!is_serving(cluster, room)) {
         return true;
+    }
+    if (offer->demands_frame && !note_demand(cluster, room, offer)) {
+        return false;
     }
     if (agreed->is_pending) {
         nanos due = pacer_agreed_due(cluster, room);

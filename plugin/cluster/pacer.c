@@ -211,6 +211,10 @@ static nanos serve_alone(struct cluster *cluster, struct room *room)
         room->unsent = true;
         room_set_due(rooms, room, room->due ? room->due : rooms->now);
     }
+    if (room->shared->has_missed_frame && !room->due) {
+        room_set_due(rooms, room, later(room_free_at(room), rooms->now));
+    }
+    room->shared->has_missed_frame = false;
     if (room->due && room->due <= rooms->now) {
         if (room->unsent) {
             pacer_send_alone(cluster, room);
@@ -226,9 +230,7 @@ static nanos serve_alone(struct cluster *cluster, struct room *room)
 static void serve(struct rooms *rooms, struct room *room)
 {
     struct cluster *cluster = cluster_of(rooms);
-    if (room->shared->has_missed_frame && cluster->inbox.lag <= outbox_patience(cluster)) {
-        room->shared->session = 0;
-    }
+    rejoin_if_behind(cluster, room);
     nanos next = !rejoin(cluster, room)     ? rooms->now + RETRY_DELAY
                  : cluster_is_live(cluster) ? serve_live(cluster, room)
                                             : serve_alone(cluster, room);

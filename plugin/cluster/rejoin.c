@@ -48,6 +48,13 @@ static bool compare_with_cluster(struct cluster *cluster, struct room *room)
     return replica_compare(cluster, room, 0);
 }
 
+/* A repeated frame keeps the cap, unless that would take long. */
+static bool would_be_early(const struct cluster *cluster, const struct room *room)
+{
+    nanos wait = room->frame_hash ? room_free_at(room) - cluster->rooms->now : 0;
+    return wait > 0 && wait <= SOON;
+}
+
 /* Sends the frame that the others sent last, under the same seq. */
 static bool repeat_agreed_frame(struct cluster *cluster, struct room *room)
 {
@@ -89,7 +96,10 @@ static bool settle_frames(struct cluster *cluster, struct room *room)
     struct rooms *rooms = cluster->rooms;
     struct shared_room *shared = room->shared;
     const struct agreed *agreed = &shared->agreed;
-    if (agreed->frame_time) {
+    /* A frame that we are past does not hold up one that is overdue. */
+    bool is_overdue =
+        agreed->seq < room->seq && !room->restored && room->due && room->due <= rooms->now;
+    if (agreed->frame_time && !is_overdue) {
         room->last_frame =
             later(room->last_frame, earlier(agreed->frame_time - rooms->clock_offset, rooms->now));
     }
@@ -110,6 +120,7 @@ static bool settle_frames(struct cluster *cluster, struct room *room)
     shared->is_urgent &= due != 0;
     pacer_new_round(cluster, room, 0);
 
+    shared->has_missed_frame = false;
     bool is_behind = agreed->seq > room->seq || (room->restored && room->seq);
     if (is_behind && (!due || due - rooms->now > SOON)) {
         if (shared->is_ahead) {
@@ -117,12 +128,21 @@ static bool settle_frames(struct cluster *cluster, struct room *room)
             pacer_send_alone(cluster, room);
             return true;
         }
-        if (!repeat_agreed_frame(cluster, room)) {
+        shared->has_missed_frame = would_be_early(cluster, room);
+        if (!shared->has_missed_frame && !repeat_agreed_frame(cluster, room)) {
             return false;
         }
     }
     room_set_due(rooms, room, due);
     return true;
+}
+
+void rejoin_if_behind(struct cluster *cluster, struct room *room)
+{
+    if (room->shared->has_missed_frame && cluster->inbox.lag <= outbox_patience(cluster) &&
+        !would_be_early(cluster, room)) {
+        room->shared->session = 0;
+    }
 }
 
 bool rejoin(struct cluster *cluster, struct room *room)
@@ -140,7 +160,6 @@ bool rejoin(struct cluster *cluster, struct room *room)
     if (room->rule && !settle_frames(cluster, room)) {
         return false;
     }
-    shared->has_missed_frame = false;
     shared->session = cluster->session;
     if (!room->rule && shared->is_apart) {
         pacer_offer(cluster, room);

@@ -114,7 +114,6 @@ void session_read_on(struct cluster *cluster)
 static void replay(struct cluster *cluster)
 {
     cluster->phase = PHASE_REPLAYING;
-    cluster->is_loaded = true;
     cluster->read_until = cluster->position;
     cluster->inbox.progress_at = cluster->rooms->now;
     outbox_flush(cluster, 0);
@@ -131,6 +130,8 @@ static void go_live(struct cluster *cluster)
     /* Deletions can have been forgotten only if this very Redis has run for long without us. */
     nanos absent_since = later(rooms->last_in_cluster - rooms->clock_offset, cluster->stream_born);
     cluster->was_away_long = rooms->last_in_cluster && rooms->now - absent_since > DELETION_MEMORY;
+    /* Not before: a snapshot can be from further on than a failover kept of the Stream. */
+    cluster->is_loaded = true;
     cluster->phase = PHASE_LIVE;
     cluster->live_count++;
     cluster->live_since = rooms->now;

@@ -24,23 +24,31 @@ static struct reader changes_from(const struct backlog *backlog, size_t start)
     return reader_of(bytes_between(backlog->changes + start, backlog->changes + backlog->size));
 }
 
-/* Whether the two write the same members in the same way. Stamps in them have no ages. */
+/* A size in a backlog takes one byte or two. */
+static inline const char *skip_sized(const char *at)
+{
+    size_t low = (unsigned char)at[0];
+    return low < 0x80 ? at + 1 + low : at + 2 + (low & 0x7f) + ((size_t)at[1] << 7);
+}
+
+/* Whether the two write the same members in the same way. They are our own and have no ages, so
+ * while they agree, one ends where the other does. */
 static bool have_one_shape(struct bytes older, struct bytes newer)
 {
-    struct reader a = change_open(older).in;
-    struct reader b = change_open(newer).in;
-    while (a.left && b.left) {
-        unsigned tag = read_byte(&a);
-        if (tag != read_byte(&b) ||
-            (tag != ENTRY_END && !bytes_equal(read_sized(&a), read_sized(&b)))) {
+    const char *a = change_open(older).in.at;
+    const char *b = change_open(newer).in.at;
+    const char *older_end = older.data + older.size;
+    while (a < older_end) {
+        char tag = *b;
+        size_t size = tag == ENTRY_END ? 1 : (size_t)(skip_sized(b + 1) - b);
+        if (size > (size_t)(older_end - a) ||
+            !bytes_equal((struct bytes){a, size}, (struct bytes){b, size})) {
             return false;
         }
-        if (tag & ENTRY_VALUE) {
-            read_sized(&a);
-            read_sized(&b);
-        }
+        a = tag & ENTRY_VALUE ? skip_sized(a + size) : a + size;
+        b = tag & ENTRY_VALUE ? skip_sized(b + size) : b + size;
     }
-    return a.left == b.left;
+    return older.size > 0;
 }
 
 static bool start_backlog(struct rooms *rooms, struct room *room)

@@ -233,6 +233,43 @@ static void frozen_redis(const char *name, const void *unused)
                         .base = running.worst});
 }
 
+/* Restoring a room ends with one shared frame, by which the nodes agree on it again. */
+static void recovery(const char *name, const void *unused)
+{
+    (void)unused;
+    unsigned rooms = scaled(200000);
+    struct cluster cluster;
+    start_cluster(&cluster, rig_start);
+    rig_fill(&cluster.nodes[0], rooms);
+    for (int i = 0; i < NODES; i++) {
+        rig_await(&cluster.nodes[i], "frames/sent", rooms);
+    }
+    meter_sleep_until(meter_now() + SETTLING);
+    double frames[NODES];
+    for (int i = 0; i < NODES; i++) {
+        frames[i] = rig_metric(&cluster.nodes[i], "frames/sent");
+    }
+
+    redis_kill(cluster.redis);
+    redis_launch(cluster.redis);
+    nanos start = meter_now();
+    for (int i = 0; i < NODES; i++) {
+        rig_await(&cluster.nodes[i], "frames/sent", frames[i] + rooms);
+    }
+    report((struct row){name,
+                        "agreeing again on 200,000 rooms after Redis lost them",
+                        "s",
+                        in_units(meter_now() - start, SECOND),
+                        0,
+                        {.most = 10}});
+
+    start = meter_now();
+    struct rig late = rig_start((struct setup){.redis = cluster.redis});
+    rig_await(&late, "frames/sent", rooms);
+    report((struct row){text("%s-join", name), "a fourth node serving them all", "s",
+                        .value = in_units(meter_now() - start, SECOND)});
+}
+
 void measure_cluster(void)
 {
     measure("cluster/wait", worst_wait, NULL);
@@ -240,4 +277,5 @@ void measure_cluster(void)
     measure("cluster/redis-cpu", redis_cpu, NULL);
     measure("cluster/node-cpu", node_cpu, NULL);
     measure("cluster/frozen", frozen_redis, NULL);
+    measure("cluster/recovery", recovery, NULL);
 }
