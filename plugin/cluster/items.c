@@ -124,7 +124,7 @@ static bool take_win(struct cluster *cluster, struct room *room, const struct it
     }
     /* A claim can outlive the Redis that had its offers. An empty frame would read as a deletion.
      */
-    bool is_baseless = node_is_blank(&tree->top) && !tree->top.cleared;
+    bool is_baseless = !tree->top.object_at && !tree->top.value_at && !tree->top.cleared;
     bool skip =
         is_baseless || (claim->skips_unchanged && hash == agreed->frame_hash && !agreed->must_send);
     uint64_t seq = agreed->seq + !skip;
