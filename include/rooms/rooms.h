@@ -76,7 +76,7 @@ struct rooms {
     size_t open_first;
     size_t open_end;
     size_t backlog_count;
-    TAILQ_HEAD(, backlog) unrecorded; /* oldest first */
+    TAILQ_HEAD(backlogs, backlog) unrecorded; /* oldest first */
 
     struct table clients;
     struct table crowds;

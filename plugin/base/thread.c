@@ -10,8 +10,8 @@ int thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void
     /* Once a process has threads, glibc spends two atomic operations on each read() to allow for
      * cancellation, unless that is asynchronous anyway. Nobody cancels the broker's thread. */
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
-    pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS,
-                          NULL); // NOLINT(cert-pos47-c): it is disabled
+    // NOLINTNEXTLINE(cert-pos47-c): it is disabled
+    pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, NULL);
 
     sigset_t all;
     sigset_t before;
