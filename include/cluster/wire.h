@@ -14,6 +14,10 @@
 
 #define WIRE_FORMAT 1
 
+/* A broker's clock follows what it reads. However wild that is, it must leave years of stamps that
+ * the broker's store can read back. */
+#define WIRE_STAMP_LIMIT (STAMP_LIMIT - STAMP_LIMIT / 16)
+
 struct stream_id {
     uint64_t time;
     uint64_t count;

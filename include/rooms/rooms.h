@@ -132,8 +132,6 @@ static inline stamp rooms_new_stamp(struct rooms *rooms)
 /* Keeps the clock from being behind a stamp from elsewhere. */
 static inline void rooms_see_stamp(struct rooms *rooms, stamp seen)
 {
-    /* However wild that one is, ours must stay valid for years. */
-    seen = earlier(seen, STAMP_LIMIT - STAMP_LIMIT / 16);
     rooms->last_stamp = later(rooms->last_stamp, seen);
     rooms->clock_offset = later(rooms->clock_offset, seen - rooms->now);
 }

@@ -22,6 +22,7 @@
 /* Nanoseconds of the rooms' clock. 0 means never. */
 typedef int64_t stamp;
 
+/* The year 2116. */
 #define STAMP_LIMIT ((stamp)1 << 62)
 
 /* Of a payload, and again of a field. */

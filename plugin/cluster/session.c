@@ -159,7 +159,7 @@ static int64_t read_number(struct reader *strings)
 {
     uint64_t number;
     bool fits =
-        wire_parse_number(read_sized(strings), &number) && number < STAMP_LIMIT / MICROSECOND;
+        wire_parse_number(read_sized(strings), &number) && number < WIRE_STAMP_LIMIT / MICROSECOND;
     return fits ? (int64_t)number : -1;
 }
 
@@ -171,7 +171,7 @@ static bool learn_time(struct cluster *cluster, struct reader strings)
     int64_t seconds = read_number(&strings);
     int64_t micros = read_number(&strings);
     int64_t last_batch = read_number(&strings);
-    if (seconds <= 0 || seconds >= STAMP_LIMIT / SECOND - 1 || micros < 0 || micros > 999999) {
+    if (seconds <= 0 || seconds >= WIRE_STAMP_LIMIT / SECOND - 1 || micros < 0 || micros > 999999) {
         return false;
     }
     cluster->redis_offset = seconds * SECOND + micros * MICROSECOND - rooms->now;

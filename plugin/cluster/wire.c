@@ -53,9 +53,14 @@ static enum wire_result unseal(struct bytes blob, struct reader *in)
     return is_whole ? WIRE_OK : WIRE_DAMAGED;
 }
 
+static bool is_acceptable(struct bytes change)
+{
+    return change_is_valid(change) && change_open(change).header.newest < WIRE_STAMP_LIMIT;
+}
+
 static stamp as_stamp(struct reader *in, uint64_t number)
 {
-    in->failed |= number >= (uint64_t)STAMP_LIMIT;
+    in->failed |= number >= (uint64_t)WIRE_STAMP_LIMIT;
     return in->failed ? 0 : (stamp)number;
 }
 
@@ -93,7 +98,7 @@ bool wire_read_item(struct reader *items, struct item *item)
     }
     item->change = read_sized(items);
     return (item->kind == ITEM_OFFER || item->kind == ITEM_EVENT) && !items->failed &&
-           change_is_valid(item->change);
+           is_acceptable(item->change);
 }
 
 void wire_put_batch(struct buffer *out, const struct batch_header *header, struct bytes items)
@@ -151,6 +156,6 @@ enum wire_result wire_read_snapshot(struct bytes blob, struct snapshot *snapshot
     agreed->is_pending = flags & SNAPSHOT_PENDING;
     agreed->must_send = flags & SNAPSHOT_MUST_SEND;
     snapshot->state = read_rest(&in);
-    return result == WIRE_OK && (in.failed || !change_is_valid(snapshot->state)) ? WIRE_DAMAGED
-                                                                                 : result;
+    return result == WIRE_OK && (in.failed || !is_acceptable(snapshot->state)) ? WIRE_DAMAGED
+                                                                               : result;
 }

@@ -121,7 +121,7 @@ bool room_expire(struct rooms *rooms, struct room *room)
     }
     /* This clears only what is known, so an update on its way from another broker survives. */
     struct entry top = {.cleared = tree->header.newest + 1};
-    struct change_header header = {.newest = later(rooms_new_stamp(rooms), top.cleared)};
+    struct change_header header = {.newest = rooms_new_stamp(rooms)};
     buffer_rewind(&rooms->change, 0);
     change_put_header(&rooms->change, header);
     change_put_entry(&rooms->change, header.newest, &top);

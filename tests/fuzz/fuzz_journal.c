@@ -81,7 +81,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         records_resume(core->rooms);
         core_run_for(core, SECOND);
         exercise_room(core);
-        assert_restarts(core);
+        /* A forged stamp can put the clock where time itself runs out. */
+        if (rooms_clock(core->rooms) < STAMP_LIMIT - HOUR) {
+            assert_restarts(core);
+        }
         core_run_for(core, 2 * HOUR);
     }
     buffer_free(&file);

@@ -154,9 +154,26 @@ TEST(a_part_must_be_whole_and_of_a_known_kind)
     assert_false(is_valid_at(2, part));
 }
 
+TEST(a_stamp_that_would_run_the_clock_out_is_damage)
+{
+    for (stamp newest = WIRE_STAMP_LIMIT - 1; newest <= WIRE_STAMP_LIMIT; newest++) {
+        struct buffer change = {0};
+        struct buffer blob = {0};
+        change_put_header(&change, (struct change_header){.newest = newest});
+        change_put_entry(&change, newest, &(struct entry){.cleared = newest});
+        struct snapshot snapshot = {.state = buffer_bytes(&change)};
+        wire_put_snapshot(&blob, &snapshot);
+        assert_int_equal(wire_read_snapshot(buffer_bytes(&blob), &snapshot),
+                         newest < WIRE_STAMP_LIMIT ? WIRE_OK : WIRE_DAMAGED);
+        buffer_free(&change);
+        buffer_free(&blob);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        core_test(a_stamp_that_would_run_the_clock_out_is_damage),
         core_test(a_batch_reads_back_whole_or_not_at_all),
         core_test(a_snapshot_reads_back_whole_or_not_at_all),
         core_test(a_change_that_would_not_render_as_json_is_invalid),

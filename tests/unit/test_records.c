@@ -181,6 +181,26 @@ TEST(an_event_shows_nobody_from_before_the_restart)
     assert_frames("1 all #0 {'ring':1,'viewers':0}\n");
 }
 
+TEST(what_follows_a_stamp_from_the_far_future_can_be_read_back)
+{
+    static const char OPTIONS[] = "room here\nfield /viewers\nfold presence";
+    start_recording(OPTIONS);
+    core->rooms->clock_offset = STAMP_LIMIT - 1000 * HOUR - core->rooms->now;
+    accepted("here", "1");
+    struct buffer records = take_records();
+    start(OPTIONS);
+    assert_int_equal(records_replay(core->rooms, buffer_bytes(&records)), RESTORE_OK);
+    records_resume(core->rooms);
+    run_until_ms(1);
+    assert_state("here", "{'viewers':0}");
+    buffer_free(&records);
+
+    records = take_records();
+    start(OPTIONS);
+    assert_int_equal(records_replay(core->rooms, buffer_bytes(&records)), RESTORE_OK);
+    buffer_free(&records);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -191,6 +211,7 @@ int main(void)
         core_test(expiry_counts_the_time_that_the_broker_was_down),
         core_test(updates_still_win_after_the_wall_clock_was_set_back),
         core_test(a_room_that_no_block_produces_is_saved_but_not_served),
+        core_test(what_follows_a_stamp_from_the_far_future_can_be_read_back),
         core_test(malformed_records_are_called_damaged),
         core_test(an_event_shows_nobody_from_before_the_restart),
     };
