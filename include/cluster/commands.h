@@ -49,7 +49,7 @@ void command_time(struct buffer *out, const char *prefix);
 void command_append(struct buffer *out, const char *prefix, struct bytes batch, stamp clock,
                     const struct claims *claims);
 void command_first(struct buffer *out, const char *prefix);
-void command_scan(struct buffer *out, const char *prefix, struct bytes cursor);
+void command_scan(struct buffer *out, const char *prefix, struct bytes cursor, size_t count);
 void command_read(struct buffer *out, const char *prefix, struct stream_id after);
 
 /* The snapshots were taken at `position`. Entries before `trim_to` go. */

@@ -125,6 +125,7 @@ struct cluster {
     struct stream_id position;   /* the last entry of the chain that was acted on */
     uint64_t position_clock;     /* its batch's, in microseconds; 0 if unknown */
     struct stream_id read_until; /* the last entry read, a stranger's too */
+    size_t scan_count;
     struct stream_id last_gap;
     struct stream_id last_gap_after;
 

@@ -175,13 +175,13 @@ void command_first(struct buffer *out, const char *prefix)
     put_word(out, "1");
 }
 
-void command_scan(struct buffer *out, const char *prefix, struct bytes cursor)
+void command_scan(struct buffer *out, const char *prefix, struct bytes cursor, size_t count)
 {
     put_word(out, "HSCAN");
     put_fixed_key(out, prefix, ":rooms");
     buffer_put_sized(out, cursor);
     put_word(out, "COUNT");
-    put_word(out, "500");
+    put_formatted(out, "%zu", count);
 }
 
 void command_read(struct buffer *out, const char *prefix, struct stream_id after)

@@ -9,6 +9,12 @@
 #define MAX_STUCK (10 * SECOND)
 #define COMPLAINT_PERIOD (10 * SECOND)
 
+enum {
+    LEAST_SCAN = 8,
+    MOST_SCAN = 1024,
+    SCAN_BYTES = 1 << 20
+};
+
 static int tag_of(const struct cluster *cluster, enum command command)
 {
     return (int)((cluster->session & 0xffffff) * COMMAND_KINDS + command);
@@ -188,11 +194,12 @@ static bool learn_time(struct cluster *cluster, struct reader strings)
     return true;
 }
 
-static void scan(struct cluster *cluster, struct bytes cursor)
+static void scan(struct cluster *cluster, struct bytes cursor, size_t count)
 {
+    cluster->scan_count = count;
     struct message *command = session_begin_command(cluster, COMMAND_SCAN);
     if (command) {
-        command_scan(&command->body, cluster->prefix, cursor);
+        command_scan(&command->body, cluster->prefix, cursor, count);
         session_post(cluster, command);
     }
 }
@@ -250,7 +257,7 @@ static bool take_reply(struct cluster *cluster, struct message **reply)
         }
         cluster->position_clock = 0;
         cluster->phase = PHASE_LOADING;
-        scan(cluster, bytes_of("0"));
+        scan(cluster, bytes_of("0"), LEAST_SCAN);
         return true;
     case COMMAND_TIDY:
         tidy_finish_call(cluster, read_number(&strings) == 1);
@@ -296,6 +303,16 @@ void session_receive(struct cluster *cluster, struct message *message)
     message_free(message);
 }
 
+/* Rooms may be tiny or huge, so a page's length follows the size of the last. */
+static size_t next_scan_count(const struct cluster *cluster)
+{
+    size_t count = cluster->scan_count;
+    if (cluster->inbox.reply->body.size > SCAN_BYTES) {
+        return count > LEAST_SCAN ? count / 2 : count;
+    }
+    return count < MOST_SCAN ? count * 2 : count;
+}
+
 static void load_step(struct cluster *cluster)
 {
     struct inbox *inbox = &cluster->inbox;
@@ -304,7 +321,7 @@ static void load_step(struct cluster *cluster)
     } else if (bytes_equal(inbox->lead, bytes_of("0"))) {
         replay(cluster);
     } else {
-        scan(cluster, inbox->lead);
+        scan(cluster, inbox->lead, next_scan_count(cluster));
         drop_reply(cluster);
     }
 }
