@@ -36,9 +36,12 @@ static bool publish(struct rooms *rooms, const struct room *room, uint64_t seq, 
 bool frame_publish(struct rooms *rooms, struct room *room, const struct tree *tree, uint64_t seq,
                    uint64_t hash)
 {
-    /* Whatever the rule, something may be retained from before, and only this can clear it. */
+    /* Only an empty retained frame clears what is retained from before. Under `retain false` that
+     * takes a publisher's asking, as it costs older brokers memory for each topic. */
     bool is_empty = rooms->payload.size == 0;
-    if (!publish(rooms, room, seq, is_empty || retains(room->rule, tree->header))) {
+    bool was_asked = tree->header.retained && tree->header.updated >= tree->top.cleared;
+    bool clears = is_empty && (room->rule->retain != RETAIN_FALSE || was_asked);
+    if (!publish(rooms, room, seq, clears || retains(room->rule, tree->header))) {
         return false;
     }
     if (room->due) {

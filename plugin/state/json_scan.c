@@ -7,6 +7,10 @@
 #include <ctype.h>
 #include <strings.h>
 
+enum {
+    SHORT_PIECE = 16
+};
+
 struct scanner {
     const char *end;
     char *to;
@@ -278,6 +282,17 @@ static char *prefix_with_size(char *start, const char *end)
     return (char *)memmove(to, written.data, written.size) + written.size;
 }
 
+/* For a piece of the text. Values vary in length, and a copy of fixed size has no branch on that.
+ */
+HOT char *write_piece(const struct scanner *scanner, char *to, struct bytes piece)
+{
+    if (piece.size > SHORT_PIECE || scanner->end - piece.data < SHORT_PIECE) {
+        return varint_write_sized(to, piece);
+    }
+    *to = (char)piece.size;
+    return (char *)memcpy(to + 1, piece.data, SHORT_PIECE) + piece.size;
+}
+
 static const char *put_members(struct scanner *restrict scanner, const char *at, unsigned depth);
 
 /* Finishes the entry that has its `tag` and key written. */
@@ -300,10 +315,12 @@ HOT const char *put_value(struct scanner *scanner, const char *at, char *tag, un
     at = scan_scalar(scanner, at, &value);
     /* Inside an object that is stored whole, a null has nothing to delete. */
     unsigned keeping = depth ? JSON_KEEP_NULLS | JSON_OVERWRITE : JSON_KEEP_NULLS;
-    if (value.data == NULL_TEXT.data && !(scanner->options & keeping)) {
-        *tag = ENTRY_PRESENT | ENTRY_CLEARED;
+    if (value.data != NULL_TEXT.data) {
+        scanner->to = write_piece(scanner, scanner->to, value);
+    } else if (scanner->options & keeping) {
+        scanner->to = varint_write_sized(scanner->to, NULL_TEXT);
     } else {
-        scanner->to = varint_write_sized(scanner->to, value);
+        *tag = ENTRY_PRESENT | ENTRY_CLEARED;
     }
     return at;
 }
@@ -320,7 +337,7 @@ static const char *put_members(struct scanner *restrict scanner, const char *at,
         }
         char *tag = scanner->to;
         scanner->to = escaped ? prefix_with_size(tag + 1, json_unescape(tag + 1 + VARINT_MAX, key))
-                              : varint_write_sized(tag + 1, key);
+                              : write_piece(scanner, tag + 1, key);
         at = put_value(scanner, at, tag, depth + 1);
         at = at ? scan_separator(scanner, at, '}', &more) : NULL;
     }
@@ -331,7 +348,7 @@ static const char *put_members(struct scanner *restrict scanner, const char *at,
 /* The output is at most twice the text, and what an early end adds to close each open level. */
 static bool begin(struct scanner *scanner, struct buffer *out, struct bytes text, size_t extra)
 {
-    if (!buffer_reserve(out, 2 * text.size + extra + 4 * VARINT_MAX + MAX_NESTING)) {
+    if (!buffer_reserve(out, 2 * text.size + extra + 4 * VARINT_MAX + SHORT_PIECE + MAX_NESTING)) {
         *scanner->error = (struct json_error){"out of memory", text.data, true};
         return false;
     }

@@ -80,9 +80,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         assert(good == whole);
         records_resume(core->rooms);
         core_run_for(core, SECOND);
-        exercise_room(core);
         /* A forged stamp can put the clock where time itself runs out. */
         if (rooms_clock(core->rooms) < STAMP_LIMIT - HOUR) {
+            exercise_room(core);
             assert_restarts(core);
         }
         core_run_for(core, 2 * HOUR);
