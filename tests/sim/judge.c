@@ -97,7 +97,8 @@ static void on_frame(void *context, int node, const struct frame *frame)
     expect(judge, frame->seq + before->may_repeat > before->seq,
            "node %d sent seq %d after %d in %s", node, (int)frame->seq, (int)before->seq,
            frame->topic);
-    expect(judge, !memmem(frame->payload.data, frame->payload.size, "action", 6),
+    expect(judge,
+           !frame->payload.size || !memmem(frame->payload.data, frame->payload.size, "action", 6),
            "node %d stored an event", node);
     /* A broker's first frame repeats one of the past, so the next can follow it closely. */
     bool is_early = before->at > judge->started_at[node] + SECOND && room != ROOM_ALARM &&
