@@ -27,6 +27,10 @@ int thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void
 
 void thread_leave_descriptors(int keep)
 {
+#ifdef __SANITIZE_THREAD__
+    /* ThreadSanitizer knows of one table, and takes equal numbers in two for a race. */
+    return;
+#endif
     int first = STDERR_FILENO + 1;
     if (syscall(SYS_close_range, keep < first ? first : keep + 1, ~0U, CLOSE_RANGE_UNSHARE) == 0 &&
         keep > first) {
