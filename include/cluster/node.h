@@ -162,6 +162,12 @@ static inline struct cluster *cluster_of(const struct rooms *rooms)
     return rooms->pacer_context;
 }
 
+/* Whether the session is live and the room has rejoined in it. */
+static inline bool room_is_in_step(const struct cluster *cluster, const struct room *room)
+{
+    return cluster_is_live(cluster) && room->shared->session == cluster->session;
+}
+
 /* session.c */
 void session_receive(struct cluster *cluster, struct message *message);
 bool session_step(struct cluster *cluster);

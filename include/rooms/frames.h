@@ -17,6 +17,12 @@ static inline nanos room_free_at(const struct room *room)
     return room->last_frame ? room->last_frame + room->rule->interval : 0;
 }
 
+/* The same, but not in the past. */
+static inline nanos room_soonest_frame(const struct rooms *rooms, const struct room *room)
+{
+    return later(room_free_at(room), rooms->now);
+}
+
 /* The deadline for a change that comes now. */
 static inline nanos room_next_due(const struct rooms *rooms, const struct room *room)
 {

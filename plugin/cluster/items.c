@@ -13,7 +13,7 @@ static nanos local_time(const struct cluster *cluster, stamp time)
 
 static bool is_serving(const struct cluster *cluster, const struct room *room)
 {
-    return cluster_is_live(cluster) && room->rule && room->shared->session == cluster->session;
+    return room->rule && room_is_in_step(cluster, room);
 }
 
 /* Our own offer has come back, so the Stream has all that we had when we made it. */

@@ -32,7 +32,7 @@ nanos pacer_agreed_due(const struct cluster *cluster, const struct room *room)
     nanos due = earlier(room->shared->agreed.deadline - rooms->clock_offset,
                         rooms->now + room->rule->interval);
     /* An offer that crossed a winning claim names a deadline that has been served. */
-    return later(due, later(room_free_at(room), rooms->now));
+    return later(due, room_soonest_frame(rooms, room));
 }
 
 static nanos lead_time(const struct cluster *cluster)
@@ -212,7 +212,7 @@ static nanos serve_alone(struct cluster *cluster, struct room *room)
         room_set_due(rooms, room, room->due ? room->due : rooms->now);
     }
     if (room->shared->has_missed_frame && !room->due) {
-        room_set_due(rooms, room, later(room_free_at(room), rooms->now));
+        room_set_due(rooms, room, room_soonest_frame(rooms, room));
     }
     room->shared->has_missed_frame = false;
     if (room->due && room->due <= rooms->now) {
@@ -268,8 +268,7 @@ static void sent_event(struct rooms *rooms, struct room *room, struct bytes even
     struct cluster *cluster = cluster_of(rooms);
     if (!outbox_is_full(cluster)) {
         /* The others lay it over their state, so that should be ours. */
-        if (room->unshared_since && cluster_is_live(cluster) &&
-            room->shared->session == cluster->session) {
+        if (room->unshared_since && room_is_in_step(cluster, room)) {
             note_write(cluster, room, false);
             pacer_offer(cluster, room);
             queue_set(&rooms->queue, room, rooms->now);

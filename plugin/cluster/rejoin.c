@@ -86,7 +86,7 @@ static nanos due_after_rejoining(const struct cluster *cluster, const struct roo
         nanos own = room->due        ? room->due
                     : room->restored ? now
                                      : room_next_due(cluster->rooms, room);
-        due = shared->is_urgent ? now : later(own, later(room_free_at(room), now));
+        due = shared->is_urgent ? now : later(own, room_soonest_frame(cluster->rooms, room));
     }
     return due == NEVER ? 0 : due;
 }
