@@ -9,12 +9,13 @@
 #define DELETION_MEMORY HOUR
 
 enum command {
-    COMMAND_TIME,   /* -> Redis's seconds and microseconds, the last batch's clock */
+    COMMAND_TIME,   /* -> Redis's seconds and microseconds, the last batch's clock, a lineage */
     COMMAND_APPEND, /* -> the new entry's id, the id that the Stream began with */
     COMMAND_FIRST,  /* -> the first entry */
     COMMAND_SCAN,   /* -> the next cursor, then topics and snapshots */
     COMMAND_READ,   /* -> the Stream's key, then entries: an id, then fields and values */
     COMMAND_TIDY,   /* -> 1, or 0 if this broker's view is out of date */
+    COMMAND_BEQUEATH,
     COMMAND_KINDS,
 };
 
@@ -45,7 +46,9 @@ struct snapshots {
 void snapshots_add(struct snapshots *snapshots, const char *prefix, struct bytes topic,
                    struct bytes snapshot, bool is_deleted);
 
-void command_time(struct buffer *out, const char *prefix);
+/* With `inherits`, it also takes a lineage that was bequeathed, if there is one. */
+void command_time(struct buffer *out, const char *prefix, bool inherits);
+void command_bequeath(struct buffer *out, const char *prefix, uint64_t lineage);
 void command_append(struct buffer *out, const char *prefix, struct bytes batch, stamp clock,
                     const struct claims *claims);
 void command_first(struct buffer *out, const char *prefix);

@@ -8,6 +8,7 @@
  *   replica.c  keeps what the Stream said apart from what only this broker knows
  *   rejoin.c   brings a room back in step after an outage
  *   peers.c    who else is alive
+ *   lineage.c  when this run takes over the counts of earlier ones
  *   tidy.c     snapshots rooms and trims the Stream
  *
  * The broker's thread.
@@ -133,6 +134,7 @@ struct cluster {
     stamp provisional_after;
     stamp provisional_from;
     stamp provisional_shift;
+    uint64_t provisional_writer;
     stamp redis_offset; /* from monotonic time to Redis's */
     nanos stream_born;
 
@@ -142,6 +144,7 @@ struct cluster {
     size_t walk_cursor; /* through the rooms, to rejoin or to leave; SIZE_MAX: none */
     bool is_leaving;
     bool said_goodbye;
+    bool awaits_bequest;
 
     struct outbox outbox;
     struct inbox inbox;
@@ -234,6 +237,16 @@ bool peers_include(const struct cluster *cluster, uint64_t writer);
 size_t peers_count(const struct cluster *cluster);
 bool peers_leave_tidying_to_us(const struct cluster *cluster);
 bool peers_are_loading(const struct cluster *cluster);
+
+/* lineage.c */
+/* Whether to ask Redis for one, and its answer at first contact, which may be empty. */
+bool lineage_is_wanted(const struct cluster *cluster);
+void lineage_inherit(struct cluster *cluster, struct bytes lineage);
+void lineage_note_peer(struct cluster *cluster, uint64_t writer);
+/* Call once all rooms have rejoined. It does nothing until the time is right. */
+void lineage_take_over(struct cluster *cluster);
+/* What a broker that stops can leave to another, or 0. */
+uint64_t lineage_to_leave(const struct cluster *cluster);
 
 /* tidy.c */
 void tidy_note_change(struct cluster *cluster, struct room *room);

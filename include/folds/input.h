@@ -21,6 +21,7 @@ struct fold_input {
     struct field field;
     stamp now;
     uint64_t writer;
+    stamp took_over;  /* when the writer took over its lineage (state/parts.h), or 0 */
     bool has_peers;   /* other brokers write here too */
     size_t headcount; /* for a fold that follows clients: ours, this update included */
     size_t max_state;
@@ -40,10 +41,16 @@ const struct node *field_find(const struct tree *tree, struct field field, stamp
 struct bytes field_open(const struct fold_input *input, bool creates);
 void field_close(const struct fold_input *input);
 
-/* Writes the whole change for one part of the block's kind. `node` is the field's, or NULL.
- * `cleared` drops older parts; whatever is there and is not of this kind goes in any case. */
-void field_put_part(const struct fold_input *input, const struct node *node, stamp created,
-                    struct bytes value, stamp cleared);
+struct part {
+    struct part_id id;
+    struct bytes value;
+    stamp took_over;
+};
+
+/* Writes the whole change for one part. `node` is the field's, or NULL. `cleared` drops older
+ * parts; whatever is there and is not of this kind goes in any case. */
+void field_put_part(const struct fold_input *input, const struct node *node, struct part part,
+                    stamp cleared);
 
 /* For merge and last: an empty update, a JSON patch with the options of state/json.h, and bytes
  * as the whole state. */

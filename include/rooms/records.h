@@ -22,6 +22,11 @@ void record_status(struct rooms *rooms, struct room *room);
  * and state, which are empty if it is to be deleted. False, changing nothing, without memory. */
 bool records_save_next(struct rooms *rooms, struct buffer *out);
 
+/* What the next run is to know of this one's writer: all of it, or only a lineage (state/parts.h).
+ * That run gives it back before it restores any room. */
+uint64_t records_next_writer(const struct rooms *rooms);
+void records_restore_writer(struct rooms *rooms, uint64_t saved);
+
 enum restore_result {
     RESTORE_OK,
     RESTORE_DAMAGED,

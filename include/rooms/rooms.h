@@ -67,7 +67,9 @@ struct rooms {
     nanos clock_offset; /* from `now` to the clock of stamps */
     stamp last_stamp;
     stamp last_in_cluster; /* until when this broker was in step with a cluster; 0: it never was */
-    uint64_t writer;       /* names this broker's parts */
+    uint64_t writer;       /* names this run's parts */
+    stamp took_over;       /* when it took over those of its lineage (state/parts.h), or 0 */
+    bool shares_lineage;   /* with a broker that runs on a copy of the same store */
     nanos paused_until;    /* no room is served before then */
 
     struct table table;

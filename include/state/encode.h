@@ -9,6 +9,8 @@ struct encoding {
     stamp forget_until;       /* leave out writes up to here */
     stamp shift_after;        /* stamps after this one ... */
     stamp shift;              /* ... move by this much */
+    uint64_t old_writer;      /* the parts of this one ... */
+    uint64_t new_writer;      /* ... become this one's */
 };
 
 /* Appends a change, and returns whether there is anything in it. */

@@ -5,7 +5,10 @@
  *   key = 0xFF, big-endian u64 stamp of creation, big-endian u64 writer, kind
  *
  * The member shows what the kind of its newest part makes of its value and parts.
- * The broker's thread.
+ *
+ * A writer is one run of a broker, and its upper half names the lineage of runs that it belongs
+ * to. A part's `cleared` says when its writer took over that lineage: the part then stands for all
+ * of the lineage that were created before. The broker's thread.
  */
 #pragma once
 
@@ -19,6 +22,7 @@ struct part_kind {
     unsigned char id; /* stored: never reuse one */
     /* What it counts as in max_state, however it grows, so that it cannot crowd others out. */
     size_t budget;
+    bool is_one_per_writer; /* so that it can be taken over */
     bool (*is_valid)(struct bytes value);
     /* Whatever is older than `floor` has been cleared. */
     void (*render)(struct render *render, const struct node *node, stamp floor);
@@ -29,6 +33,16 @@ struct part_id {
     uint64_t writer;
     const struct part_kind *kind;
 };
+
+static inline uint64_t lineage_of(uint64_t writer)
+{
+    return writer & ~(uint64_t)UINT32_MAX;
+}
+
+static inline uint64_t writer_in_lineage(uint64_t writer, uint64_t lineage)
+{
+    return lineage_of(lineage) | (writer & UINT32_MAX);
+}
 
 /* From the table of folds. NULL for an unknown id. */
 const struct part_kind *part_kind_of(unsigned id);
@@ -49,6 +63,13 @@ const struct part_kind *node_kind(const struct node *node);
 const struct node *node_next_part(const struct node *node, const struct part_kind *kind,
                                   const struct node *part);
 
-/* The writer's newest part of this kind, or NULL. */
+/* The newest part of this kind that the writer made, or took over at `took_over`. Or NULL. */
 const struct node *node_own_part(const struct node *node, const struct part_kind *kind,
-                                 uint64_t writer);
+                                 uint64_t writer, stamp took_over);
+
+/* Whether the part is among those that the writer takes over at that time. */
+bool part_falls_to(const struct node *part, uint64_t writer, stamp took_over);
+
+/* For join.c, when a part is new or has a new `cleared`: drops the parts that it stands for.
+ * False, having dropped it instead, if another stands for it. All are counted in `node`. */
+bool node_settle_takeovers(struct node *node, struct node *part);

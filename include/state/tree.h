@@ -110,6 +110,9 @@ struct node *node_obtain(struct node *parent, struct bytes key, size_t value_siz
 void node_remove(struct node *parent, struct node *child);
 void node_drop_value(struct node *node);
 
+/* Uncounts it, and removes it unless a prepared join points to it. */
+void node_drop_part(struct node *parent, struct node *part);
+
 /* Drops what lies below `node` and is older than `floor`, and parts older than its object_at. */
 void node_prune_children(struct node *node, stamp floor);
 

@@ -13,7 +13,7 @@ struct database;
 struct store_meta {
     uint64_t store_id;
     uint64_t saved_generation; /* the journal up to here is in the rooms */
-    uint64_t solo_writer;      /* names parts while there is no cluster; 0 while there is */
+    uint64_t writer;           /* from records_next_writer */
     int64_t clock_ahead;       /* from the wall clock to the clock of stamps */
     int64_t last_in_cluster;
 };

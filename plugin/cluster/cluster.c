@@ -100,14 +100,26 @@ static bool walk_step(struct cluster *cluster)
     return true;
 }
 
+static void say_goodbye(struct cluster *cluster)
+{
+    outbox_flush(cluster, BATCH_LEAVING);
+    cluster->said_goodbye = true;
+    uint64_t lineage = lineage_to_leave(cluster);
+    struct message *command = lineage ? session_begin_command(cluster, COMMAND_BEQUEATH) : NULL;
+    if (command) {
+        command_bequeath(&command->body, cluster->prefix, lineage);
+        cluster->awaits_bequest = true;
+        session_post(cluster, command);
+    }
+}
+
 static bool leaving_step(struct cluster *cluster)
 {
     if (cluster->phase <= PHASE_TIMING || cluster->said_goodbye) {
         return false;
     }
     if (!walk_step(cluster)) {
-        outbox_flush(cluster, BATCH_LEAVING);
-        cluster->said_goodbye = true;
+        say_goodbye(cluster);
     }
     return true;
 }
@@ -126,6 +138,7 @@ bool cluster_step(struct cluster *cluster)
             worked |= !outbox_is_full(cluster) && walk_step(cluster);
         } else {
             cluster->was_away_long = false;
+            lineage_take_over(cluster);
             rooms->last_in_cluster = cluster->inbox.progress_at + rooms->clock_offset;
         }
     }
@@ -158,8 +171,8 @@ void cluster_leave(struct cluster *cluster)
 
 bool cluster_has_left(const struct cluster *cluster)
 {
-    return cluster->phase == PHASE_WAITING ||
-           (cluster->said_goodbye && cluster->outbox.answered == cluster->outbox.sent);
+    return cluster->phase == PHASE_WAITING || (cluster->said_goodbye && !cluster->awaits_bequest &&
+                                               cluster->outbox.answered == cluster->outbox.sent);
 }
 
 bool cluster_is_live(const struct cluster *cluster)

@@ -8,7 +8,8 @@
  * script cache to lose. */
 
 static const char TIME_SCRIPT[] =
-    "return {redis.call('TIME'), redis.call('HGET', KEYS[2], 'clock') or '0'}\n";
+    "return {redis.call('TIME'), redis.call('HGET', KEYS[2], 'clock') or '0',\n"
+    "  KEYS[3] and redis.call('SPOP', KEYS[3]) or ''}\n";
 
 /* Steps two and three of deciding a frame: read the shared last-frame times, then GETSET those
  * that are old. Being one script, no loser overwrites a time and no winner dies half-way. Each
@@ -150,9 +151,19 @@ void snapshots_add(struct snapshots *snapshots, const char *prefix, struct bytes
     }
 }
 
-void command_time(struct buffer *out, const char *prefix)
+void command_time(struct buffer *out, const char *prefix, bool inherits)
 {
-    put_script(out, prefix, TIME_SCRIPT, 2);
+    put_script(out, prefix, TIME_SCRIPT, inherits ? 3 : 2);
+    if (inherits) {
+        put_fixed_key(out, prefix, ":lineages");
+    }
+}
+
+void command_bequeath(struct buffer *out, const char *prefix, uint64_t lineage)
+{
+    put_word(out, "SADD");
+    put_fixed_key(out, prefix, ":lineages");
+    put_formatted(out, "%" PRIu64, lineage);
 }
 
 void command_append(struct buffer *out, const char *prefix, struct bytes batch, stamp clock,

@@ -14,7 +14,9 @@ static bool shift_to_cluster_time(struct cluster *cluster, struct room *room)
         return false;
     }
     struct encoding encoding = {.shift_after = cluster->provisional_after,
-                                .shift = cluster->provisional_shift};
+                                .shift = cluster->provisional_shift,
+                                .old_writer = cluster->provisional_writer,
+                                .new_writer = rooms->writer};
     buffer_rewind(&cluster->difference, 0);
     tree_encode(tree, &encoding, &cluster->difference);
     stamp since = room->unshared_since;

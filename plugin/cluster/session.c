@@ -102,7 +102,7 @@ static void begin(struct cluster *cluster)
     struct message *command = session_begin_command(cluster, COMMAND_TIME);
     if (command) {
         cluster->phase = PHASE_TIMING;
-        command_time(&command->body, cluster->prefix);
+        command_time(&command->body, cluster->prefix, lineage_is_wanted(cluster));
         session_post(cluster, command);
     }
 }
@@ -183,6 +183,7 @@ static bool learn_time(struct cluster *cluster, struct reader strings)
     cluster->redis_offset = seconds * SECOND + micros * MICROSECOND - rooms->now;
     if (!cluster->knows_time) {
         cluster->knows_time = true;
+        lineage_inherit(cluster, read_sized(&strings));
         /* Redis's clock may have been set back since the cluster took its time from it. */
         stamp offset = later(cluster->redis_offset, last_batch * MICROSECOND - rooms->now);
         cluster->provisional_shift =
@@ -258,6 +259,9 @@ static bool take_reply(struct cluster *cluster, struct message **reply)
         cluster->position_clock = 0;
         cluster->phase = PHASE_LOADING;
         scan(cluster, bytes_of("0"), LEAST_SCAN);
+        return true;
+    case COMMAND_BEQUEATH:
+        cluster->awaits_bequest = false;
         return true;
     case COMMAND_TIDY:
         tidy_finish_call(cluster, read_number(&strings) == 1);

@@ -42,6 +42,7 @@ static void note_batch(struct cluster *cluster)
     cluster->inbox.lag = rooms_clock(cluster->rooms) - batch->clock;
     if (batch->writer != cluster->rooms->writer) {
         peers_note(cluster, batch);
+        lineage_note_peer(cluster, batch->writer);
         return;
     }
     outbox_note_seen(cluster, batch->serial);

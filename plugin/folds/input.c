@@ -36,25 +36,24 @@ void field_close(const struct fold_input *input)
     }
 }
 
-void field_put_part(const struct fold_input *input, const struct node *node, stamp created,
-                    struct bytes value, stamp cleared)
+void field_put_part(const struct fold_input *input, const struct node *node, struct part part,
+                    stamp cleared)
 {
-    const struct part_kind *kind = input->block->fold->collects;
-    if (node && node->part_count && node_kind(node) != kind) {
+    if (node && node->part_count && node_kind(node) != part.id.kind) {
         cleared = input->now;
     } else if (node && node_is_object(node)) {
-        /* Every broker that meets this object picks the same stamp, and spares the others' parts.
-         */
+        /* All brokers that meet this object pick one stamp, and so spare each other's parts. */
         cleared = node->object_at + 1;
     }
     char key[PART_KEY_SIZE];
     struct entry member = {
         .key = field_open(input, true), .cleared = cleared, .has_children = true};
-    struct entry part = {.key = part_key((struct part_id){created, input->writer, kind}, key),
-                         .value = value,
-                         .value_at = input->now};
+    struct entry entry = {.key = part_key(part.id, key),
+                          .value = part.value,
+                          .cleared = part.took_over,
+                          .value_at = input->now};
     change_put_entry(input->change, input->now, &member);
-    change_put_entry(input->change, input->now, &part);
+    change_put_entry(input->change, input->now, &entry);
     change_put_end(input->change);
     field_close(input);
 }

@@ -29,17 +29,20 @@ static void render(struct render *render, const struct node *node, stamp floor)
 }
 
 const struct part_kind presence_kind = {
-    .id = 3, .budget = 32, .is_valid = is_valid, .render = render};
+    .id = 3, .budget = 32, .is_one_per_writer = true, .is_valid = is_valid, .render = render};
 
 static bool write_change(struct fold_input *input)
 {
     const struct node *node = field_find(input->tree, input->field, NULL);
     const struct node *own = node && node_kind(node) == &presence_kind
-                                 ? node_own_part(node, &presence_kind, input->writer)
+                                 ? node_own_part(node, &presence_kind, input->writer, 0)
                                  : NULL;
     buffer_put_varint(input->scratch, input->headcount);
-    field_put_part(input, node, own ? part_id_of(node_key(own)).created : input->now,
-                   buffer_bytes(input->scratch), 0);
+    /* Earlier runs have no clients left, so taking their parts over is dropping them. */
+    struct part_id id = {own ? part_id_of(node_key(own)).created : input->now, input->writer,
+                         &presence_kind};
+    field_put_part(input, node, (struct part){id, buffer_bytes(input->scratch), input->took_over},
+                   0);
     return true;
 }
 

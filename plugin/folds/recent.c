@@ -108,7 +108,8 @@ static bool write_change(struct fold_input *input)
     stamp cleared = node ? stamp_to_trim(input, node, value.size) : 0;
     input->needs_space = value.size - start;
     input->replaces_part = cleared != 0;
-    field_put_part(input, node, input->now, value, cleared);
+    field_put_part(input, node, (struct part){{input->now, input->writer, &LIST}, value, 0},
+                   cleared);
     return true;
 }
 

@@ -51,7 +51,7 @@ static bool is_valid(struct bytes value)
 static void render(struct render *render, const struct node *node, stamp floor);
 
 static const struct part_kind TOTAL = {
-    .id = 1, .budget = 32, .is_valid = is_valid, .render = render};
+    .id = 1, .budget = 32, .is_one_per_writer = true, .is_valid = is_valid, .render = render};
 
 static void render(struct render *render, const struct node *node, stamp floor)
 {
@@ -67,40 +67,76 @@ static void render(struct render *render, const struct node *node, stamp floor)
     decimal_put_text(render->out, total);
 }
 
+/* The closed spans of a part that is being written. Their starts are stamps here. */
+struct past {
+    struct span spans[MAX_SPANS];
+    size_t count;
+    stamp floor; /* spans that began before this were cleared */
+    stamp now;
+};
+
 /* Joins the two neighbours that are shortest for their age. */
-static void join_two_spans(struct span *spans, size_t count, uint64_t now)
+static void join_two_spans(struct past *past)
 {
+    struct span *spans = past->spans;
     size_t best = 0;
     double least = 0;
-    for (size_t i = 0; i + 2 < count; i++) {
-        double share =
-            (double)(spans[i + 2].start - spans[i].start) / (double)(now - spans[i + 2].start + 1);
+    for (size_t i = 0; i + 2 < past->count; i++) {
+        double share = (double)(spans[i + 2].start - spans[i].start) /
+                       (double)(((uint64_t)past->now - spans[i + 2].start) | 1);
         if (i == 0 || share < least) {
             best = i;
             least = share;
         }
     }
     spans[best].amount = decimal_add(spans[best].amount, spans[best + 1].amount);
-    memmove(&spans[best + 1], &spans[best + 2], (count - best - 2) * sizeof *spans);
+    past->count--;
+    memmove(&spans[best + 1], &spans[best + 2], (past->count - best - 1) * sizeof *spans);
 }
 
-/* Writes the closed spans again, with `open` now among them and without those that were cleared. */
-static void close_span(struct buffer *out, struct reader closed, struct span open, stamp floor,
-                       uint64_t now)
+static void close_spans(struct past *past, const struct node *part)
 {
-    struct span spans[MAX_SPANS];
-    size_t count = 0;
+    uint64_t created = (uint64_t)part_id_of(node_key(part)).created;
+    struct reader closed = reader_of(node_value(part));
+    struct span open = read_span(&closed);
     for (bool more = true; more;) {
         more = closed.left > 0;
-        spans[count] = more ? read_span(&closed) : open;
-        count += (stamp)spans[count].start >= floor;
+        struct span span = more ? read_span(&closed) : open;
+        past->spans[past->count] = (struct span){created + span.start, span.amount};
+        past->count += created + span.start >= (uint64_t)past->floor;
+        if (past->count == MAX_SPANS) {
+            join_two_spans(past);
+        }
     }
-    if (count == MAX_SPANS) {
-        join_two_spans(spans, count--, now);
+}
+
+/* Opens a span, and closes those of our own part or else of the parts that we take over. These
+ * go on under the key of the oldest, which a broker that was long away can tell from a deleted one.
+ */
+static struct part open_span(const struct fold_input *input, const struct node *node,
+                             const struct node *own, stamp floor, decimal amount)
+{
+    struct past past = {.floor = floor, .now = input->now};
+    struct part result = {.id = {input->now, input->writer, &TOTAL}};
+    if (own) {
+        result = (struct part){.id = part_id_of(node_key(own)), .took_over = own->cleared};
+        close_spans(&past, own);
+    } else if (node && node_kind(node) == &TOTAL) {
+        for (const struct node *part = NULL; (part = node_next_part(node, &TOTAL, part));) {
+            if (part_falls_to(part, input->writer, input->took_over)) {
+                result.id = result.took_over ? result.id : part_id_of(node_key(part));
+                result.took_over = input->took_over;
+                close_spans(&past, part);
+            }
+        }
     }
-    for (size_t i = 0; i < count; i++) {
-        put_span(out, spans[i]);
+    uint64_t created = (uint64_t)result.id.created;
+    put_span(input->scratch, (struct span){(uint64_t)input->now - created, amount});
+    for (const struct span *span = past.spans; span < past.spans + past.count; span++) {
+        put_span(input->scratch, (struct span){span->start - created, span->amount});
     }
+    result.value = buffer_bytes(input->scratch);
+    return result;
 }
 
 static bool is_too_large(const struct node *node)
@@ -115,31 +151,29 @@ static bool add(struct fold_input *input, decimal amount)
 {
     stamp floor;
     const struct node *node = field_find(input->tree, input->field, &floor);
-    const struct node *own =
-        node && node_kind(node) == &TOTAL ? node_own_part(node, &TOTAL, input->writer) : NULL;
-    if (!own) {
-        if (node && is_too_large(node)) {
+    const struct node *own = node && node_kind(node) == &TOTAL
+                                 ? node_own_part(node, &TOTAL, input->writer, input->took_over)
+                                 : NULL;
+    floor = node ? later(floor, node->object_at + 1) : floor;
+    if (!own || part_falls_to(own, input->writer, input->took_over)) {
+        if (!own && node && is_too_large(node)) {
             return problem_set(input->cause, "the number there is too large to add to exactly");
         }
-        put_span(input->scratch, (struct span){0, amount});
-        field_put_part(input, node, input->now, buffer_bytes(input->scratch), 0);
+        field_put_part(input, node, open_span(input, node, NULL, floor, amount), 0);
         return true;
     }
 
-    stamp created = part_id_of(node_key(own)).created;
-    floor = later(floor, node->object_at + 1) - created;
-    uint64_t now = (uint64_t)(input->now - created);
+    struct part_id id = part_id_of(node_key(own));
     struct reader in = reader_of(node_value(own));
     struct span open = read_span(&in);
-    if ((stamp)open.start < floor ||
-        (input->has_peers && now - open.start > (uint64_t)input->block->rule->interval)) {
-        put_span(input->scratch, (struct span){now, amount});
-        close_span(input->scratch, in, open, floor, now);
-    } else {
-        put_span(input->scratch, (struct span){open.start, decimal_add(open.amount, amount)});
-        buffer_put(input->scratch, read_rest(&in));
+    stamp start = id.created + (stamp)open.start;
+    if (start < floor || (input->has_peers && input->now - start > input->block->rule->interval)) {
+        field_put_part(input, node, open_span(input, node, own, floor, amount), 0);
+        return true;
     }
-    field_put_part(input, node, created, buffer_bytes(input->scratch), 0);
+    put_span(input->scratch, (struct span){open.start, decimal_add(open.amount, amount)});
+    buffer_put(input->scratch, read_rest(&in));
+    field_put_part(input, node, (struct part){id, buffer_bytes(input->scratch), own->cleared}, 0);
     return true;
 }
 

@@ -7,7 +7,7 @@ static const struct node *own_part(const struct rooms *rooms, const struct tree 
 {
     const struct node *node = field_find(tree, field, NULL);
     return node && node_kind(node) == &presence_kind
-               ? node_own_part(node, &presence_kind, rooms->writer)
+               ? node_own_part(node, &presence_kind, rooms->writer, 0)
                : NULL;
 }
 
@@ -24,6 +24,7 @@ static bool write_part(struct rooms *rooms, struct room *room, struct field fiel
     struct entry member = {.key = field_open(&input, false), .has_children = true};
     struct entry entry = {.key = node_key(part),
                           .value = bytes_between(value, varint_write(value, headcount)),
+                          .cleared = part->cleared,
                           .value_at = input.now};
     change_put_entry(input.change, input.now, &member);
     change_put_entry(input.change, input.now, &entry);
@@ -117,7 +118,7 @@ static bool settle_parts(struct settling *settling, const struct node *node, siz
 {
     struct rooms *rooms = settling->rooms;
     struct field field = {buffer_bytes(settling->keys), depth};
-    const struct node *own = node_own_part(node, &presence_kind, rooms->writer);
+    const struct node *own = node_own_part(node, &presence_kind, rooms->writer, 0);
     for (const struct node *part = NULL; (part = node_next_part(node, &presence_kind, part));) {
         uint64_t writer = part_id_of(node_key(part)).writer;
         if (writer != rooms->writer && rooms->pacer->is_alive &&

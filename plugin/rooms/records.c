@@ -2,6 +2,7 @@
 
 #include "rooms/backlog.h"
 #include "rooms/frames.h"
+#include "state/parts.h"
 
 enum record_kind {
     RECORD_OWN_CHANGE = 1,
@@ -95,6 +96,21 @@ bool records_save_next(struct rooms *rooms, struct buffer *out)
         queue_set(&rooms->queue, room, rooms->now);
     }
     return true;
+}
+
+uint64_t records_next_writer(const struct rooms *rooms)
+{
+    /* Copies of a store part ways by the half of their writers that is random. */
+    uint64_t lineage = lineage_of(rooms->shares_lineage ? rooms->writer << 32 : rooms->writer);
+    return rooms_have_peers(rooms) ? lineage : rooms->writer;
+}
+
+/* Only a lone broker goes on as the same writer. In a cluster, a restored backup would undo its
+ * own later totals. */
+void records_restore_writer(struct rooms *rooms, uint64_t saved)
+{
+    bool goes_on = saved != lineage_of(saved) && !rooms_have_peers(rooms);
+    rooms->writer = goes_on ? saved : writer_in_lineage(rooms->writer, saved);
 }
 
 static enum restore_result restore_state(struct rooms *rooms, struct room *room, struct bytes state)

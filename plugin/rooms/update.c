@@ -314,6 +314,7 @@ static bool apply(struct rooms *rooms, const struct update *update, struct probl
                   .field = field,
                   .now = 0,
                   .writer = rooms->writer,
+                  .took_over = rooms->took_over,
                   .has_peers = rooms_have_peers(rooms),
                   .headcount = 0,
                   .max_state = rooms->config->max_state,

@@ -67,7 +67,13 @@ static bool put_node(const struct encoder *encoder, const struct node *node,
             return false;
         }
         id.created = shifted(encoding, id.created);
+        id.writer = id.writer == encoding->old_writer ? encoding->new_writer : id.writer;
         entry.key = part_key(id, key);
+        /* A total that was taken over includes others, so it never travels without saying so. */
+        if (entry.cleared || entry.value_at) {
+            entry.cleared = shifted(encoding, node->cleared);
+            entry.value_at = shifted(encoding, node->value_at);
+        }
     }
     change_put_entry(encoder->out, encoder->newest, &entry);
     bool any_below = entry.has_children && put_children(encoder, node, known);

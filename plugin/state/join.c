@@ -209,14 +209,43 @@ __attribute__((always_inline)) static inline void commit_step(struct commit *com
     }
 }
 
+/* A part's `cleared` clears no child, and goes when its value does. */
+static void commit_part(struct commit *commit, struct node *parent, struct step *step, stamp floor)
+{
+    const struct entry *entry = &step->entry;
+    struct node *part = step->node;
+    bool counts = entry->value_at >= floor && entry->value_at > parent->object_at;
+    bool wins = counts && value_wins(entry, part);
+    bool is_unsettled = counts && (!part->value_at || entry->cleared > part->cleared);
+    part->is_planned = false;
+    if (wins) {
+        node_uncount(parent, part);
+        take_value(step);
+        node_count(parent, part);
+    } else {
+        memory_free(step->new_value);
+    }
+    if (is_unsettled) {
+        part->cleared = entry->cleared;
+        commit->gained |= node_settle_takeovers(parent, part);
+    } else if (part->value_at) {
+        commit->gained |= wins;
+    } else {
+        node_remove(parent, part);
+    }
+}
+
 static void commit_children(struct commit *commit, struct step *step, stamp floor)
 {
     struct node *parent = step->node;
-    stamp parts_floor = parent->object_at < floor ? floor : parent->object_at + 1;
     FOR_EACH_CHILD_STEP (child, step) {
         struct node *node = child->node;
+        if (!node->label_size) {
+            commit_part(commit, parent, child, floor);
+            continue;
+        }
         node_uncount(parent, node);
-        commit_step(commit, child, node->label_size ? floor : parts_floor);
+        commit_step(commit, child, floor);
         node_count(parent, node);
         if (node_is_blank(node) && !(node->cleared && commit->remember_deletions)) {
             node_remove(parent, node);

@@ -27,12 +27,12 @@ struct part_id part_id_of(struct bytes key)
 
 bool part_is_valid(const struct entry *entry)
 {
-    if (entry->key.size != PART_KEY_SIZE || entry->cleared || entry->object_at ||
-        entry->has_children) {
+    if (entry->key.size != PART_KEY_SIZE || entry->object_at || entry->has_children) {
         return false;
     }
     struct part_id id = part_id_of(entry->key);
     return id.kind && id.created > 0 && id.created <= entry->value_at &&
+           entry->cleared <= (id.kind->is_one_per_writer ? entry->value_at : 0) &&
            id.kind->is_valid(entry->value);
 }
 
@@ -69,16 +69,50 @@ const struct node *node_next_part(const struct node *node, const struct part_kin
     return part;
 }
 
-const struct node *node_own_part(const struct node *node, const struct part_kind *kind,
-                                 uint64_t writer)
+static uint64_t writer_of(const struct node *part)
 {
-    writer = htobe64(writer);
+    uint64_t writer;
+    memcpy(&writer, node_key(part).data + WRITER_AT, sizeof writer);
+    return be64toh(writer);
+}
+
+const struct node *node_own_part(const struct node *node, const struct part_kind *kind,
+                                 uint64_t writer, stamp took_over)
+{
     for (const struct node *part = node_last(node); part && !part->label_size;
          part = node_previous(part)) {
-        if (is_part_of(part, kind) &&
-            memcmp(node_key(part).data + WRITER_AT, &writer, sizeof writer) == 0) {
+        bool is_taken_over = took_over && part->cleared == took_over &&
+                             lineage_of(writer_of(part)) == lineage_of(writer);
+        if (is_part_of(part, kind) && (writer_of(part) == writer || is_taken_over)) {
             return part;
         }
     }
     return NULL;
+}
+
+bool part_falls_to(const struct node *part, uint64_t writer, stamp took_over)
+{
+    return part->cleared < took_over && lineage_of(writer_of(part)) == lineage_of(writer) &&
+           part_id_of(node_key(part)).created < took_over;
+}
+
+bool node_settle_takeovers(struct node *node, struct node *part)
+{
+    const struct part_kind *kind = part_id_of(node_key(part)).kind;
+    struct node *previous;
+    for (struct node *other = kind->is_one_per_writer ? node_last(node) : NULL;
+         other && !other->label_size; other = previous) {
+        previous = node_previous(other);
+        if (!is_part_of(other, kind)) {
+            continue;
+        }
+        if (part_falls_to(part, writer_of(other), other->cleared)) {
+            node_drop_part(node, part);
+            return false;
+        }
+        if (part_falls_to(other, writer_of(part), part->cleared)) {
+            node_drop_part(node, other);
+        }
+    }
+    return true;
 }

@@ -164,29 +164,33 @@ static void prune_member(struct node *node, stamp floor)
     node_prune_children(node, floor);
 }
 
+void node_drop_part(struct node *parent, struct node *part)
+{
+    node_uncount(parent, part);
+    node_drop_value(part);
+    part->cleared = 0;
+    if (!part->is_planned) {
+        node_remove(parent, part);
+    }
+}
+
 void node_prune_children(struct node *node, stamp floor)
 {
     struct node *next;
     for (struct node *child = node_first(node); child; child = next) {
-        bool is_part = !child->label_size;
-        if (is_part && child->value_at >= floor && child->value_at > node->object_at) {
-            /* Later parts were created later still, so trimming a list costs only what goes. */
-            if (part_id_of(node_key(child)).created == child->value_at) {
-                return;
-            }
-            next = node_next(child);
-            continue;
-        }
         next = node_next(child);
-        node_uncount(node, child);
-        if (is_part) {
-            node_drop_value(child);
-        } else {
+        if (child->label_size) {
+            node_uncount(node, child);
             prune_member(child, floor);
-        }
-        node_count(node, child);
-        if (node_is_blank(child) && !child->cleared && !child->is_planned) {
-            node_remove(node, child);
+            node_count(node, child);
+            if (node_is_blank(child) && !child->cleared && !child->is_planned) {
+                node_remove(node, child);
+            }
+        } else if (child->value_at < floor || child->value_at <= node->object_at) {
+            node_drop_part(node, child);
+        } else if (part_id_of(node_key(child)).created == child->value_at) {
+            /* Later parts were created later still, so trimming a list costs only what goes. */
+            return;
         }
     }
 }

@@ -100,8 +100,7 @@ static bool prepare_statements(struct database *database)
 static bool put_meta(const struct database *database, const struct store_meta *meta)
 {
     const int64_t numbers[] = {(int64_t)meta->store_id, (int64_t)meta->saved_generation,
-                               (int64_t)meta->solo_writer, meta->clock_ahead,
-                               meta->last_in_cluster};
+                               (int64_t)meta->writer, meta->clock_ahead, meta->last_in_cluster};
     for (int i = 0; i < 5; i++) {
         sqlite3_bind_int64(database->statements[PUT_META], i + 1, numbers[i]);
     }

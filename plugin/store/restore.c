@@ -35,11 +35,7 @@ static bool adopt_meta(struct rooms *rooms, const struct store_meta *meta, struc
     }
     rooms->clock_offset = later(rooms->clock_offset + meta->clock_ahead, 0);
     rooms->last_in_cluster = meta->last_in_cluster;
-    /* Alone, one id for good keeps a count from gaining a part at each start. In a cluster a
-     * restored backup would then undo its own later totals. */
-    if (meta->solo_writer && !rooms_have_peers(rooms)) {
-        rooms->writer = meta->solo_writer;
-    }
+    records_restore_writer(rooms, meta->writer);
     return true;
 }
 

@@ -118,7 +118,7 @@ static struct store_meta current_meta(const struct store *store, uint64_t saved_
     return (struct store_meta){
         .store_id = store->meta.store_id,
         .saved_generation = saved_generation,
-        .solo_writer = has_peers ? 0 : rooms->writer,
+        .writer = records_next_writer(rooms),
         .clock_ahead = clock_now() + rooms->clock_offset - clock_read(CLOCK_REALTIME),
         .last_in_cluster = has_peers ? rooms->last_in_cluster : 0,
     };
@@ -305,8 +305,8 @@ struct store *store_open(const char *path, struct rooms *rooms, struct wake_up w
         return NULL;
     }
     *store = (struct store){.path = path, .rooms = rooms, .journal.files = {-1, -1}, .is_ok = true};
-    store->meta = (struct store_meta){.store_id = rooms->writer,
-                                      .solo_writer = rooms_have_peers(rooms) ? 0 : rooms->writer};
+    store->meta =
+        (struct store_meta){.store_id = rooms->writer, .writer = records_next_writer(rooms)};
     struct problem cause;
     store->lock = database_lock(path, &cause);
     if (store->lock < 0 || !store_restore(path, rooms, &store->meta, &store->journal, &cause) ||

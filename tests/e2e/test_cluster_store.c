@@ -1,6 +1,8 @@
 /* Nodes that have a store as well as Redis. */
 #include "e2e/cluster_rig.h"
 
+#include <stdlib.h>
+
 E2E_TEST(what_a_node_had_not_shared_survives_its_crash)
 {
     struct cluster cluster = cluster_start(2, STORE QUICK LIVE_ROOMS);
@@ -102,6 +104,31 @@ E2E_TEST(the_stores_refill_redis_after_everything_died)
     node_await(cluster_add(&cluster), "room/a", "{\"a\":1}");
 }
 
+static double cluster_seconds(const struct cluster *cluster)
+{
+    return strtod(redis_ask(cluster->redis, "HGET roomstate:meta clock"), NULL) / 1e6;
+}
+
+E2E_TEST(only_a_node_without_a_store_leaves_its_lineage_to_the_next)
+{
+    struct cluster cluster = cluster_start(1, STORE QUICK LIVE_ROOMS);
+    cluster.lines = QUICK LIVE_ROOMS;
+    struct node storeless = cluster_add(&cluster);
+    node_update(storeless, "live/a/info", "{}");
+    node_repeat(storeless, 3, "live/a/like", "1");
+    double settled = cluster_seconds(&cluster) + 9;
+    wait_until((sleep_ms(50), cluster_seconds(&cluster) > settled));
+    broker_stop(cluster.nodes[0].broker);
+    broker_stop(storeless.broker);
+    assert_string_equal(redis_ask(cluster.redis, "SCARD roomstate:lineages"), "1");
+
+    cluster_restart(&cluster, 1);
+    node_await_reach(cluster.nodes[1]);
+    assert_string_equal(redis_ask(cluster.redis, "SCARD roomstate:lineages"), "0");
+    node_update(cluster.nodes[1], "live/a/like", "1");
+    cluster_await(&cluster, "live/a", "{\"likes\":4}");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -110,6 +137,7 @@ int main(void)
         e2e_test(an_old_store_never_undoes_newer_cluster_state),
         e2e_test(adding_redis_brings_the_rooms_in_and_removing_it_keeps_them),
         e2e_test(the_stores_refill_redis_after_everything_died),
+        e2e_test(only_a_node_without_a_store_leaves_its_lineage_to_the_next),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -158,6 +158,9 @@ static void run_script(struct call *call, char *wins)
         put_number(call->reply, call->wall_clock / SECOND);
         put_number(call->reply, call->wall_clock % SECOND / MICROSECOND);
         put_number(call->reply, call->redis->clock);
+        if (key_count > 2 && call->redis->lineage_count) {
+            buffer_put_sized(call->reply, call->redis->lineages[--call->redis->lineage_count]);
+        }
     }
 }
 
@@ -211,6 +214,9 @@ bool model_execute(struct model_redis *redis, nanos wall_clock, struct bytes com
         run_script(&call, wins);
     } else if (bytes_equal(call.words[0], bytes_of("HSCAN"))) {
         scan(&call);
+    } else if (bytes_equal(call.words[0], bytes_of("SADD"))) {
+        assert(redis->lineage_count < MODEL_LINEAGES);
+        redis->lineages[redis->lineage_count++] = call.words[2];
     } else if (redis->end) {
         put_entry(reply, *entry_at(redis, redis->first));
     }
@@ -219,7 +225,7 @@ bool model_execute(struct model_redis *redis, nanos wall_clock, struct bytes com
 
 void model_flush(struct model_redis *redis)
 {
-    redis->first = redis->end = redis->room_count = 0;
+    redis->first = redis->end = redis->room_count = redis->lineage_count = 0;
     redis->born = redis->saved = (struct stream_id){0};
     redis->clock = 0;
 }

@@ -1,4 +1,4 @@
-/* A model of Redis that knows the cluster's six commands and does in C what their scripts do.
+/* A model of Redis that knows the cluster's commands and does in C what their scripts do.
  * It is plain data, so a copy is a replica. The end-to-end tests run the real scripts. */
 #pragma once
 
@@ -7,6 +7,7 @@
 
 enum {
     MODEL_ROOMS = 16,
+    MODEL_LINEAGES = 16,
     MODEL_ENTRIES = 4096
 };
 
@@ -43,6 +44,8 @@ struct model_redis {
     int64_t clock;
     struct model_room rooms[MODEL_ROOMS];
     size_t room_count;
+    struct bytes lineages[MODEL_LINEAGES];
+    size_t lineage_count;
 };
 
 /* Forgets everything, as FLUSHALL does. */

@@ -23,6 +23,8 @@ static bool is_replaced(struct reader rest, struct bytes topic)
 
 static void restore(struct sim_node *node)
 {
+    node->writer = node->writer ? node->writer : records_next_writer(node->rooms);
+    records_restore_writer(node->rooms, node->writer);
     node->rooms->clock_offset += node->clock_ahead;
     node->rooms->last_in_cluster = node->last_in_cluster;
     for (struct reader in = reader_of(buffer_bytes(&node->saved_rooms)); in.left;) {
@@ -122,6 +124,7 @@ void node_checkpoint(struct sim_node *node, nanos now, bool finished)
         buffer_rewind(&node->journal, 0);
         node->clock_ahead = node->boot + node->rooms->clock_offset - EPOCH - node->wall_error;
         node->last_in_cluster = node->rooms->last_in_cluster;
+        node->writer = records_next_writer(node->rooms);
     }
     node_run(node, now);
 }

@@ -24,6 +24,7 @@ struct sim_node {
     struct buffer journal;
     nanos clock_ahead;
     stamp last_in_cluster;
+    uint64_t writer;
 };
 
 /* The true time of day when the world's clock reads 0. */

@@ -15,6 +15,7 @@ enum {
 
 static const char OPTIONS[] = "room r/+\n"
                               "room r/+/like\nstate_topic r/{1}\nfield /likes\nfold count\n"
+                              "room r/+/here\nstate_topic r/{1}\nfield /viewers\nfold presence\n"
                               "room brief/+\nexpire 20s\n";
 
 static struct world *world;
@@ -254,6 +255,136 @@ static void stores_refill_an_empty_redis_after_a_long_stop(void **state)
     assert_all_sent(1, "{\"a\":1,\"likes\":1}");
 }
 
+static void like(int node, nanos then_wait)
+{
+    publish(node, "r/1/like", "", then_wait);
+}
+
+static void assert_likes(int likes, const char *rest)
+{
+    char payload[64];
+    snprintf(payload, sizeof payload, "{\"likes\":%d%s}", likes, rest);
+    world_run_for(world, 7 * SECOND);
+    assert_all_sent(1, payload);
+}
+
+static size_t parts_of(const char *member)
+{
+    struct rooms *rooms = world->nodes[0].rooms;
+    const struct tree *tree = room_open(rooms, rooms_find(rooms, bytes_of("r/1")), false);
+    return node_find(&tree->top, bytes_of(member))->part_count;
+}
+
+static void restart_often(void (*end)(struct world *world, int index))
+{
+    publish(0, "r/1", "{}", 2 * SECOND);
+    for (int run = 0; run < 20; run++) {
+        end(world, 1);
+        world_start_node(world, 1);
+        world_run_for(world, run % 2 * SECOND);
+        /* Without a store, the room is unknown until Redis has told of it. */
+        publish(1, "r/1", "{}", 0);
+        for (int i = 0; i < 2; i++) {
+            publish(1, "r/1/here", "1", 0);
+            like(1, 10 * SECOND);
+        }
+        like(2, 0);
+    }
+    assert_likes(60, ",\"viewers\":1");
+    assert_int_equal(parts_of("likes"), 2);
+    assert_int_equal(parts_of("viewers"), 1);
+}
+
+static void parts_do_not_pile_up_through_crashes_with_a_store(void **state)
+{
+    (void)state;
+    restart_often(world_kill_node);
+}
+
+static void stop_and_drop_store(struct world *of, int index)
+{
+    world_stop_node(of, index);
+    of->nodes[index].has_store = false;
+}
+
+static void parts_do_not_pile_up_through_stops_without_a_store(void **state)
+{
+    (void)state;
+    restart_often(stop_and_drop_store);
+}
+
+static void a_late_set_spares_counts_that_were_taken_over(void **state)
+{
+    (void)state;
+    publish(0, "r/1", "{}", 2 * SECOND);
+    like(1, 2 * SECOND);
+    world_cut(world, 0, true);
+    publish(0, "r/1", "{\"likes\":1000}", 2 * SECOND);
+    like(1, 2 * SECOND);
+    world_kill_node(world, 1);
+    world_start_node(world, 1);
+    like(1, 10 * SECOND);
+    like(1, 2 * SECOND);
+    world_cut(world, 0, false);
+    assert_likes(1003, "");
+    assert_int_equal(parts_of("likes"), 1);
+}
+
+static void copy_store(struct sim_node *to, const struct sim_node *from)
+{
+    node_free(to);
+    buffer_put(&to->saved_rooms, buffer_bytes(&from->saved_rooms));
+    to->writer = from->writer;
+    to->last_in_cluster = from->last_in_cluster;
+    to->clock_ahead = from->clock_ahead + from->wall_error - to->wall_error;
+}
+
+static void a_restored_backup_neither_loses_nor_repeats_counts(void **state)
+{
+    (void)state;
+    struct sim_node backup = {0};
+    publish(0, "r/1", "{}", 2 * SECOND);
+    like(1, 0);
+    node_checkpoint(&world->nodes[1], world->now, true);
+    copy_store(&backup, &world->nodes[1]);
+    for (int run = 0; run < 3; run++) {
+        like(1, 2 * SECOND);
+        world_kill_node(world, 1);
+        if (run > 0) {
+            copy_store(&world->nodes[1], &backup);
+        }
+        world_start_node(world, 1);
+        like(1, 10 * SECOND);
+        like(1, 0);
+    }
+    assert_likes(10, "");
+    assert_int_equal(parts_of("likes"), 1);
+    node_free(&backup);
+}
+
+static void brokers_on_copies_of_one_store_count_apart(void **state)
+{
+    (void)state;
+    publish(0, "r/1", "{}", 2 * SECOND);
+    like(1, 2 * SECOND);
+    node_checkpoint(&world->nodes[1], world->now, true);
+    world_kill_node(world, 2);
+    copy_store(&world->nodes[2], &world->nodes[1]);
+    world_start_node(world, 2);
+    for (int run = 0; run < 4; run++) {
+        /* From the second run on, one counts unheard while the other takes over what it can. */
+        int unheard = 1 + run % 2;
+        world_cut(world, unheard, run > 0);
+        for (int i = 0; i < 4; i++) {
+            like(1 + i % 2, 5 * SECOND);
+        }
+        world_cut(world, unheard, false);
+        assert_likes(5 + 4 * run, "");
+        world_stop_node(world, unheard);
+        world_start_node(world, unheard);
+    }
+}
+
 #define STORY(name) cmocka_unit_test_setup_teardown(name, start, finish)
 
 int main(void)
@@ -272,6 +403,11 @@ int main(void)
         STORY(a_long_stop_revives_nothing),
         STORY(a_long_cut_revives_nothing),
         STORY(stores_refill_an_empty_redis_after_a_long_stop),
+        STORY(parts_do_not_pile_up_through_crashes_with_a_store),
+        STORY(parts_do_not_pile_up_through_stops_without_a_store),
+        STORY(a_late_set_spares_counts_that_were_taken_over),
+        STORY(a_restored_backup_neither_loses_nor_repeats_counts),
+        STORY(brokers_on_copies_of_one_store_count_apart),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

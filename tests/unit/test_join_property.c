@@ -154,27 +154,35 @@ static void hear(struct core *broker, const struct buffer *change)
     assert_true(room_join(broker->rooms, room, buffer_bytes(change), false, &gained));
 }
 
-static void take_update(struct history *history, unsigned taker, enum contact contact,
-                        struct buffer *payload)
+/* Returns the change, or NULL if the update made none. */
+static struct buffer *publish_and_keep(struct history *history, struct core *broker,
+                                       struct publish publish)
 {
-    struct publish publish =
-        make_update(payload, taker, contact == APART || (contact == PATCHY && history->seed % 2));
-    struct core *broker = history->brokers[taker];
     buffer_rewind(&broker->rooms->records, 0);
     check(history, core_publish(broker, publish));
     apply_to_model(history, publish);
 
     struct reader record = reader_of(buffer_bytes(&broker->rooms->records));
-    if (record.left) {
-        read_byte(&record);
-        read_sized(&record);
-        struct buffer *change = &history->changes[history->count++];
-        buffer_put(change, read_sized(&record));
-        check(history, change_is_valid(buffer_bytes(change)) && !record.left);
-        for (int i = 0; i < BROKERS && contact != APART; i++) {
-            hear(history->brokers[i],
-                 contact == IN_STEP ? change : &history->changes[roll(history->count)]);
-        }
+    if (!record.left) {
+        return NULL;
+    }
+    read_byte(&record);
+    read_sized(&record);
+    struct buffer *change = &history->changes[history->count++];
+    buffer_put(change, read_sized(&record));
+    check(history, change_is_valid(buffer_bytes(change)) && !record.left);
+    return change;
+}
+
+static void take_update(struct history *history, unsigned taker, enum contact contact,
+                        struct buffer *payload)
+{
+    struct publish publish =
+        make_update(payload, taker, contact == APART || (contact == PATCHY && history->seed % 2));
+    const struct buffer *change = publish_and_keep(history, history->brokers[taker], publish);
+    for (int i = 0; change && i < BROKERS && contact != APART; i++) {
+        hear(history->brokers[i],
+             contact == IN_STEP ? change : &history->changes[roll(history->count)]);
     }
 }
 
@@ -273,46 +281,50 @@ static int by_stamp(const void *a, const void *b)
     return (left > right) - (left < right);
 }
 
-static void check_any_order(enum contact contact)
+static void check_any_order(struct history history, enum contact contact)
+{
+    struct tree *in_order = tree_new();
+    qsort(history.changes, history.count, sizeof *history.changes, by_stamp);
+    for (size_t i = 0; i < history.count; i++) {
+        join(in_order, &history.changes[i]);
+    }
+    struct buffer shown = {0};
+    tree_render(in_order, SIZE_MAX, &shown);
+    check(&history, contact == PATCHY ? !shown.size || model_is_json(buffer_bytes(&shown))
+                                      : model_matches(history.model, buffer_bytes(&shown)));
+    for (int round = 0; round < 4; round++) {
+        struct tree *shuffled = tree_new();
+        join_some(shuffled, &history);
+        join_shuffled(shuffled, &history);
+        check(&history, are_equal(shuffled, in_order));
+        check(&history, !join(shuffled, &history.changes[0]));
+        tree_free(shuffled);
+    }
+    buffer_free(&shown);
+    tree_free(in_order);
+    free_history(&history);
+}
+
+static void check_histories(enum contact contact)
 {
     for (unsigned seed = 0; seed < SEEDS; seed++) {
-        struct history history = make_history(seed, contact);
-        struct tree *in_order = tree_new();
-        qsort(history.changes, history.count, sizeof *history.changes, by_stamp);
-        for (size_t i = 0; i < history.count; i++) {
-            join(in_order, &history.changes[i]);
-        }
-        struct buffer shown = {0};
-        tree_render(in_order, SIZE_MAX, &shown);
-        check(&history, contact == PATCHY ? !shown.size || model_is_json(buffer_bytes(&shown))
-                                          : model_matches(history.model, buffer_bytes(&shown)));
-        for (int round = 0; round < 4; round++) {
-            struct tree *shuffled = tree_new();
-            join_some(shuffled, &history);
-            join_shuffled(shuffled, &history);
-            check(&history, are_equal(shuffled, in_order));
-            check(&history, !join(shuffled, &history.changes[0]));
-            tree_free(shuffled);
-        }
-        buffer_free(&shown);
-        tree_free(in_order);
-        free_history(&history);
+        check_any_order(make_history(seed, contact), contact);
     }
 }
 
 TEST(every_fold_gives_the_models_state_in_any_order)
 {
-    check_any_order(IN_STEP);
+    check_histories(IN_STEP);
 }
 
 TEST(writes_of_brokers_that_are_apart_give_the_models_state_in_any_order)
 {
-    check_any_order(APART);
+    check_histories(APART);
 }
 
 TEST(conflicts_and_ties_end_the_same_in_any_order)
 {
-    check_any_order(PATCHY);
+    check_histories(PATCHY);
 }
 
 TEST(a_tree_and_a_difference_survive_encoding)
@@ -366,6 +378,36 @@ TEST(a_set_that_arrives_late_spares_what_was_counted_after_it)
     free_history(&history);
 }
 
+/* Each broker is one run of a lineage, and takes over half-way through its updates. */
+static struct history make_history_of_runs(unsigned seed)
+{
+    struct history history = {.seed = seed};
+    dice_seed(seed);
+    for (unsigned run = 0; run < BROKERS; run++) {
+        struct core *broker = history.brokers[run] = core_new_peer(TOTALS, 1 + run, CORE_EPOCH);
+        records_resume(broker->rooms);
+        for (size_t i = 0; i < history.count; i++) {
+            hear(broker, &history.changes[i]);
+        }
+        for (size_t left = UPDATES / BROKERS, takes_over = roll(left); left > 0; left--) {
+            if (left == takes_over) {
+                broker->rooms->took_over = rooms_new_stamp(broker->rooms);
+            }
+            core_run_for(broker, (nanos)roll(20) * MILLISECOND);
+            publish_and_keep(&history, broker,
+                             PUBLISH(roll(12) ? PICK("count", "sum") : "last", "2.5"));
+        }
+    }
+    return history;
+}
+
+TEST(runs_that_take_over_give_the_models_state_in_any_order)
+{
+    for (unsigned seed = 0; seed < SEEDS; seed++) {
+        check_any_order(make_history_of_runs(seed), IN_STEP);
+    }
+}
+
 TEST(a_lone_broker_ends_on_a_frame_with_the_models_state)
 {
     struct buffer payload = {0};
@@ -394,6 +436,7 @@ int main(void)
         core_test(conflicts_and_ties_end_the_same_in_any_order),
         core_test(a_tree_and_a_difference_survive_encoding),
         core_test(a_set_that_arrives_late_spares_what_was_counted_after_it),
+        core_test(runs_that_take_over_give_the_models_state_in_any_order),
         core_test(a_lone_broker_ends_on_a_frame_with_the_models_state),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

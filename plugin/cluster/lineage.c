@@ -1,0 +1,58 @@
+/* Each run of a broker counts in parts of its own: it cannot know at first whether its store is
+ * the newest, or the only copy. So that parts do not pile up, runs follow each other in a lineage,
+ * and once a run is sure to be the only one left of it, it takes over the parts of the others.
+ *
+ * A store keeps its lineage. A broker without one leaves it in Redis for the next that starts. */
+#include "cluster/node.h"
+
+#include "state/parts.h"
+
+/* By then nothing that an earlier run sent is still on its way. */
+#define LAST_ECHO (2 * SECOND)
+/* By then a run that is alive has been heard, and the others have offered what Redis lost. */
+#define TAKEOVER_HOLD (8 * SECOND)
+
+bool lineage_is_wanted(const struct cluster *cluster)
+{
+    return !cluster->knows_time && !cluster->rooms->recording;
+}
+
+void lineage_inherit(struct cluster *cluster, struct bytes lineage)
+{
+    struct rooms *rooms = cluster->rooms;
+    uint64_t number;
+    cluster->provisional_writer = rooms->writer;
+    if (wire_parse_number(lineage, &number)) {
+        rooms->writer = writer_in_lineage(rooms->writer, number);
+    }
+}
+
+void lineage_note_peer(struct cluster *cluster, uint64_t writer)
+{
+    struct rooms *rooms = cluster->rooms;
+    if (lineage_of(writer) == lineage_of(rooms->writer) && cluster_is_live(cluster) &&
+        rooms->now > cluster->live_since + LAST_ECHO) {
+        rooms->shares_lineage = true;
+    }
+}
+
+static bool is_alone_in_lineage(const struct cluster *cluster)
+{
+    nanos read_until = cluster->inbox.progress_at - cluster->inbox.lag;
+    return cluster_is_live(cluster) && read_until > cluster->live_since + TAKEOVER_HOLD &&
+           !cluster->rooms->shares_lineage;
+}
+
+void lineage_take_over(struct cluster *cluster)
+{
+    struct rooms *rooms = cluster->rooms;
+    if (!rooms->took_over && is_alone_in_lineage(cluster)) {
+        rooms->took_over = rooms_new_stamp(rooms);
+    }
+}
+
+uint64_t lineage_to_leave(const struct cluster *cluster)
+{
+    const struct rooms *rooms = cluster->rooms;
+    return !rooms->recording && is_alone_in_lineage(cluster) ? lineage_of(rooms->writer) : 0;
+}
