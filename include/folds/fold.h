@@ -10,7 +10,10 @@ struct part_kind;
 
 struct fold {
     const char *name;
-    /* Writes the change that an update makes. False, with a cause, refuses the update. */
+    /* For folds that collect: appends to `scratch` what the update contributes, whatever the state.
+     * False from this or the next, with a cause, refuses the update. */
+    bool (*contribute)(struct fold_input *input);
+    /* Writes the change that an update makes, or that a run of contributions does. */
     bool (*write_change)(struct fold_input *input);
     /* For folds that collect contributions: they need a `field`, and have small defaults for
      * `create` and `max_update`. Two folds of one kind may share a field. NULL for the others. */

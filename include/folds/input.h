@@ -16,10 +16,10 @@ struct field {
 struct fold_input {
     const struct block *block;
     struct bytes payload;
-    bool retained;
-    const struct tree *tree; /* below its top, up to date only for folds that collect */
+    struct bytes contributions; /* at least one, oldest first */
+    struct change_header header;
+    const struct tree *tree; /* up to date at its top, and at the field for folds that collect */
     struct field field;
-    stamp now;
     uint64_t writer;
     stamp took_over;  /* when the writer took over its lineage (state/parts.h), or 0 */
     bool has_peers;   /* other brokers write here too */
@@ -33,6 +33,30 @@ struct fold_input {
     bool replaces_part; /* the fold adds a part but drops another */
 };
 
+/* Has the block's fold write a whole change into `input->change`. False, with a cause, if it
+ * refuses or memory runs out. */
+bool fold_write_change(struct fold_input *input);
+
+struct contribution {
+    stamp at;
+    struct bytes value;
+};
+
+#define CONTRIBUTION_OVERHEAD (sizeof(stamp) + VARINT_MAX)
+
+/* Into room for the value and the overhead. Returns the end. */
+static inline char *contribution_write(char *to, stamp at, struct bytes value)
+{
+    uint64_t number = htole64((uint64_t)at);
+    return varint_write_sized((char *)memcpy(to, &number, sizeof number) + sizeof number, value);
+}
+
+static inline struct contribution contribution_read(struct reader *in)
+{
+    stamp at = (stamp)read_u64(in);
+    return (struct contribution){at, read_sized(in)};
+}
+
 /* The field's node, or NULL. `floor`, if given, gets the stamp that parts there count from. */
 const struct node *field_find(const struct tree *tree, struct field field, stamp *floor);
 
@@ -44,13 +68,16 @@ void field_close(const struct fold_input *input);
 struct part {
     struct part_id id;
     struct bytes value;
+    stamp written;
     stamp took_over;
 };
 
-/* Writes the whole change for one part. `node` is the field's, or NULL. `cleared` drops older
- * parts; whatever is there and is not of this kind goes in any case. */
-void field_put_part(const struct fold_input *input, const struct node *node, struct part part,
-                    stamp cleared);
+/* A change to the field's parts is written with these three. `node` is the field's, or NULL.
+ * `cleared` drops older parts; whatever is there and is not of the block's kind goes in any case.
+ */
+void field_open_parts(const struct fold_input *input, const struct node *node, stamp cleared);
+void field_put_part(const struct fold_input *input, struct part part);
+void field_close_parts(const struct fold_input *input);
 
 /* For merge and last: an empty update, a JSON patch with the options of state/json.h, and bytes
  * as the whole state. */

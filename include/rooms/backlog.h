@@ -1,22 +1,45 @@
-/* Patches that a busy room has accepted but not yet joined.
+/* Updates that a busy room has accepted but not yet joined.
  *
  * Between two updates to one room the broker has pushed the room's nodes out of the processor's
- * cache, and fetching them costs more than all the rest. So patches wait in a row and are joined
- * together, at the latest when the state is read. One with the very keys of the one before, as most
- * devices send, simply takes its place.
+ * cache, and fetching them costs more than all the rest. So updates wait in a row and are joined
+ * together, at the latest when the state is read. A room has one row of patches (patch_row.h), or
+ * a row of contributions for each of a few fields (field_row.h).
  *
- * A patch that nobody is told of also waits a little for the journal, so that those that are
- * replaced never reach the disk. The broker's thread.
+ * An update that nobody is told of also waits a little for the journal, so that what later ones
+ * make needless never reaches the disk. The broker's thread.
  */
 #pragma once
 
 #include "rooms/rooms.h"
 
-#define BACKLOG_SIZE 1536
+/* Joining a row adds at most so much to its room's frame, and to memory. */
+#define ROW_MOST_RENDERED ((size_t)9 * 1024)
+#define ROW_MOST_MEMORY ((size_t)36 * 1024)
 
-/* Takes a copy of a patch of our own for a room that is an open object. False if it does not fit,
- * or without memory. */
-bool backlog_add(struct rooms *rooms, struct room *room, struct bytes change);
+struct row;
+
+/* Both give false when out of memory, and what they could not do still waits. */
+struct row_kind {
+    bool (*record)(struct rooms *rooms, struct row *row);
+    bool (*join)(struct rooms *rooms, struct row *row); /* after `record`; may be NULL */
+};
+
+/* It stands first in what its kind keeps. The room owns it. */
+struct row {
+    struct row *next;
+    const struct row_kind *kind;
+    nanos unrecorded_since; /* 0: all is recorded, and it is not in `rooms->unrecorded` */
+    TAILQ_ENTRY(row) link;
+    struct room *room;
+};
+
+/* Adds a row of `size` bytes, of which only the start is set, to a room that is open. NULL without
+ * memory. */
+void *backlog_add_row(struct rooms *rooms, struct room *room, const struct row_kind *kind,
+                      size_t size);
+
+/* The row has taken an update of our own. */
+void backlog_note(struct rooms *rooms, struct row *row, struct change_header header);
 
 /* Records and joins what waits. False when out of memory; it then still waits. */
 bool backlog_join(struct rooms *rooms, struct room *room);
@@ -24,8 +47,8 @@ bool backlog_join(struct rooms *rooms, struct room *room);
 /* For a room whose state is being dropped. */
 void backlog_discard(struct rooms *rooms, struct room *room);
 
-/* When the oldest patch came that has no record yet, or NEVER. */
+/* When the oldest update came that has no record yet, or NEVER. */
 nanos backlog_unrecorded_since(const struct rooms *rooms);
 
-/* Records the patches of the room that has waited longest. False if none has any. */
+/* Records the row that has waited longest. False if none waits for that. */
 bool backlog_record_oldest(struct rooms *rooms);

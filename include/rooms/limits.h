@@ -5,6 +5,10 @@
 #include "folds/input.h"
 #include "rooms/rooms.h"
 
+/* No byte of a change renders as more than so many, or takes more than so many as nodes. */
+#define RENDERED_PER_BYTE ((size_t)6)
+#define MEMORY_PER_BYTE ((size_t)24)
+
 /* When memory is full, packs a few open rooms, which may be enough. */
 void limits_make_room(struct rooms *rooms);
 
@@ -14,5 +18,5 @@ bool limits_allow_room(const struct rooms *rooms, struct problem *cause);
 /* Weighs the join of the fold's change, which is prepared in `rooms->join`. */
 bool limits_allow_join(const struct rooms *rooms, const struct fold_input *input);
 
-/* Whether a whole backlog could be joined into the tree without coming near a limit. */
+/* Whether a whole row of a backlog could be joined into the tree without coming near a limit. */
 bool limits_are_far(const struct rooms *rooms, const struct tree *tree);

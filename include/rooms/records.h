@@ -18,6 +18,9 @@ void record_change(struct rooms *rooms, struct room *room, struct bytes change, 
 void record_state(struct rooms *rooms, struct room *room, struct bytes state);
 void record_status(struct rooms *rooms, struct room *room);
 
+/* For a change that could not be recorded for lack of memory: the journal now has a hole. */
+void record_failure(struct rooms *rooms, struct room *room);
+
 /* Takes the first unsaved room off the list and appends its sized topic, then its sized status
  * and state, which are empty if it is to be deleted. False, changing nothing, without memory. */
 bool records_save_next(struct rooms *rooms, struct buffer *out);

@@ -5,15 +5,15 @@
 #include "config/config.h"
 #include "state/state.h"
 
-struct backlog;
 struct client;
+struct row;
 struct shared_room;
 
 /* Times are monotonic, and 0 is "none". There can be millions of these, so mind the size. */
 struct room {
     struct table_entry entry;
     struct state state;           /* all that this broker knows, but for... */
-    struct backlog *backlog;      /* ...what waits here, which room_open joins; or NULL */
+    struct row *backlog;          /* ...what waits here, which room_open joins; or NULL */
     const struct room_rule *rule; /* NULL: no block produces it, so it is kept but not served */
     struct shared_room *shared;   /* the pacer's own, if it has any */
     struct room *next_unsaved;

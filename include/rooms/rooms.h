@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "folds/input.h"
 #include "rooms/queue.h"
 #include "rooms/stats.h"
 
@@ -77,8 +78,8 @@ struct rooms {
     struct room *open[OPEN_ROOMS]; /* a ring, in the order of opening, with gaps */
     size_t open_first;
     size_t open_end;
-    size_t backlog_count;
-    TAILQ_HEAD(backlogs, backlog) unrecorded; /* oldest first */
+    size_t row_count;                 /* in all backlogs */
+    TAILQ_HEAD(rows, row) unrecorded; /* oldest first */
 
     struct table clients;
     struct table crowds;
@@ -96,7 +97,8 @@ struct rooms {
 
     /* Scratch space. Nothing here lasts from one outside call to the next. */
     struct join join;
-    struct buffer topic, keys, change, spare, event, scratch, payload;
+    struct buffer topic, keys, change, spare, event, scratch, payload, contribution, row_change,
+        row_scratch;
 };
 
 /* Borrows `config`. `seed` must be secret and `writer` new. `clock` is the time of day in
@@ -141,6 +143,29 @@ static inline void rooms_see_stamp(struct rooms *rooms, stamp seen)
 static inline bool rooms_have_peers(const struct rooms *rooms)
 {
     return rooms->pacer->shared_room_size > 0;
+}
+
+/* The part of a fold's input that is the same for every room and update. */
+static inline struct fold_input rooms_fold_input(struct rooms *rooms, const struct block *block,
+                                                 struct field field, struct problem *cause)
+{
+    /* Naming every member spares the compiler a slow clearing of the whole. */
+    return (struct fold_input){.block = block,
+                               .payload = {NULL, 0},
+                               .contributions = {NULL, 0},
+                               .header = {0, 0, false},
+                               .tree = NULL,
+                               .field = field,
+                               .writer = rooms->writer,
+                               .took_over = rooms->took_over,
+                               .has_peers = rooms_have_peers(rooms),
+                               .headcount = 0,
+                               .max_state = rooms->config->max_state,
+                               .change = &rooms->change,
+                               .scratch = &rooms->scratch,
+                               .cause = cause,
+                               .needs_space = 0,
+                               .replaces_part = false};
 }
 
 static inline struct room *rooms_find(const struct rooms *rooms, struct bytes topic)

@@ -61,6 +61,16 @@ struct change_reader {
     struct change_header header;
 };
 
+/* Keeps the newer of each stamp. */
+static inline void change_header_join(struct change_header *header, struct change_header other)
+{
+    header->newest = other.newest > header->newest ? other.newest : header->newest;
+    if (other.updated > header->updated || (other.updated == header->updated && other.retained)) {
+        header->updated = other.updated;
+        header->retained = other.retained;
+    }
+}
+
 void change_put_header(struct buffer *out, struct change_header header);
 void change_put_entry(struct buffer *out, stamp newest, const struct entry *entry);
 

@@ -88,17 +88,6 @@ static inline size_t node_member_size(const struct node *node)
     return size ? size + node->label_size : 0;
 }
 
-/* Keeps the newer of each stamp. */
-static inline void tree_take_header(struct tree *tree, struct change_header other)
-{
-    struct change_header *header = &tree->header;
-    header->newest = other.newest > header->newest ? other.newest : header->newest;
-    if (other.updated > header->updated || (other.updated == header->updated && other.retained)) {
-        header->updated = other.updated;
-        header->retained = other.retained;
-    }
-}
-
 /* Forgets deletions older than `horizon`. */
 void tree_purge(struct tree *tree, stamp horizon);
 

@@ -2,6 +2,17 @@
 
 #include "state/json.h"
 
+bool fold_write_change(struct fold_input *input)
+{
+    buffer_rewind(input->change, 0);
+    buffer_rewind(input->scratch, 0);
+    change_put_header(input->change, input->header);
+    bool written = input->block->fold->write_change(input);
+    return input->change->failed || input->scratch->failed
+               ? problem_set(input->cause, "out of memory")
+               : written;
+}
+
 const struct node *field_find(const struct tree *tree, struct field field, stamp *floor)
 {
     struct reader keys = reader_of(field.keys);
@@ -20,10 +31,11 @@ const struct node *field_find(const struct tree *tree, struct field field, stamp
 struct bytes field_open(const struct fold_input *input, bool creates)
 {
     struct reader keys = reader_of(input->field.keys);
-    struct entry entry = {
-        .key = bytes_of(""), .object_at = creates ? input->now : 0, .has_children = true};
+    struct entry entry = {.key = bytes_of(""),
+                          .object_at = creates ? input->header.updated : 0,
+                          .has_children = true};
     for (size_t i = 0; i < input->field.depth; i++) {
-        change_put_entry(input->change, input->now, &entry);
+        change_put_entry(input->change, input->header.newest, &entry);
         entry.key = read_sized(&keys);
     }
     return entry.key;
@@ -36,24 +48,31 @@ void field_close(const struct fold_input *input)
     }
 }
 
-void field_put_part(const struct fold_input *input, const struct node *node, struct part part,
-                    stamp cleared)
+void field_open_parts(const struct fold_input *input, const struct node *node, stamp cleared)
 {
-    if (node && node->part_count && node_kind(node) != part.id.kind) {
-        cleared = input->now;
+    if (node && node->part_count && node_kind(node) != input->block->fold->collects) {
+        cleared = input->header.newest;
     } else if (node && node_is_object(node)) {
         /* All brokers that meet this object pick one stamp, and so spare each other's parts. */
         cleared = node->object_at + 1;
     }
-    char key[PART_KEY_SIZE];
     struct entry member = {
         .key = field_open(input, true), .cleared = cleared, .has_children = true};
+    change_put_entry(input->change, input->header.newest, &member);
+}
+
+void field_put_part(const struct fold_input *input, struct part part)
+{
+    char key[PART_KEY_SIZE];
     struct entry entry = {.key = part_key(part.id, key),
                           .value = part.value,
                           .cleared = part.took_over,
-                          .value_at = input->now};
-    change_put_entry(input->change, input->now, &member);
-    change_put_entry(input->change, input->now, &entry);
+                          .value_at = part.written};
+    change_put_entry(input->change, input->header.newest, &entry);
+}
+
+void field_close_parts(const struct fold_input *input)
+{
     change_put_end(input->change);
     field_close(input);
 }
@@ -61,24 +80,24 @@ void field_put_part(const struct fold_input *input, const struct node *node, str
 void fold_bytes(const struct fold_input *input, bool over_an_object)
 {
     struct entry top = {.value = input->payload,
-                        .value_at = input->now,
-                        .cleared = over_an_object ? input->now : 0};
-    change_put_entry(input->change, input->now, &top);
+                        .value_at = input->header.newest,
+                        .cleared = over_an_object ? input->header.newest : 0};
+    change_put_entry(input->change, input->header.newest, &top);
 }
 
 bool fold_deletion(struct fold_input *input)
 {
     if (input->field.depth) {
-        struct entry entry = {.key = field_open(input, false), .cleared = input->now};
-        change_put_entry(input->change, input->now, &entry);
+        struct entry entry = {.key = field_open(input, false), .cleared = input->header.newest};
+        change_put_entry(input->change, input->header.newest, &entry);
         field_close(input);
         return true;
     }
-    if (!input->retained && node_is_object(&input->tree->top)) {
+    if (!input->header.retained && node_is_object(&input->tree->top)) {
         return problem_set(input->cause,
                            "an empty update deletes an object state only if it is retained");
     }
-    fold_bytes(input, input->retained);
+    fold_bytes(input, input->header.retained);
     return true;
 }
 
@@ -114,9 +133,9 @@ bool fold_patch(struct fold_input *input, unsigned options)
         }
         struct entry entry = {.key = key,
                               .value = buffer_bytes(input->scratch),
-                              .cleared = input->now,
-                              .value_at = input->now};
-        change_put_entry(input->change, input->now, &entry);
+                              .cleared = input->header.newest,
+                              .value_at = input->header.newest};
+        change_put_entry(input->change, input->header.newest, &entry);
     }
     field_close(input);
     return true;

@@ -76,10 +76,23 @@ static void render(struct render *render, const struct node *node, stamp floor)
     buffer_put(render->out, bytes_of(separator == '[' ? "[]" : "]"));
 }
 
-/* The stamp that clears as many of the oldest parts as must go to take one more. */
-static stamp stamp_to_trim(const struct fold_input *input, const struct node *node, size_t size)
+static bool contribute(struct fold_input *input)
 {
-    size_t count = node->part_count + 1U;
+    if (input->payload.size == 0) {
+        return problem_set(input->cause, "an empty payload is no item for a list");
+    }
+    buffer_put_varint(input->scratch, input->block->keep);
+    size_t start = input->scratch->size;
+    bool is_value = fold_put_value(input, input->scratch);
+    input->needs_space = input->scratch->size - start;
+    return is_value;
+}
+
+/* The stamp that clears as many of the oldest parts as must go to take so many more. */
+static stamp stamp_to_trim(const struct fold_input *input, const struct node *node, size_t count,
+                           size_t size)
+{
+    count += node->part_count;
     size += node->parts_size;
     stamp cleared = 0;
     const struct node *part = NULL;
@@ -95,23 +108,31 @@ static stamp stamp_to_trim(const struct fold_input *input, const struct node *no
 
 static bool write_change(struct fold_input *input)
 {
-    if (input->payload.size == 0) {
-        return problem_set(input->cause, "an empty payload is no item for a list");
+    size_t count = 0;
+    size_t size = 0;
+    for (struct reader in = reader_of(input->contributions); in.left; count++) {
+        size += contribution_read(&in).value.size;
     }
-    buffer_put_varint(input->scratch, input->block->keep);
-    size_t start = input->scratch->size;
-    if (!fold_put_value(input, input->scratch)) {
-        return false;
+    struct reader kept = reader_of(input->contributions);
+    stamp cleared = 0;
+    for (; count > input->block->keep; count--) {
+        cleared = contribution_read(&kept).at + 1;
     }
-    struct bytes value = buffer_bytes(input->scratch);
     const struct node *node = field_find(input->tree, input->field, NULL);
-    stamp cleared = node ? stamp_to_trim(input, node, value.size) : 0;
-    input->needs_space = value.size - start;
+    cleared = cleared || !node ? cleared : stamp_to_trim(input, node, count, size);
     input->replaces_part = cleared != 0;
-    field_put_part(input, node, (struct part){{input->now, input->writer, &LIST}, value, 0},
-                   cleared);
+    field_open_parts(input, node, cleared);
+    while (kept.left) {
+        struct contribution item = contribution_read(&kept);
+        field_put_part(input,
+                       (struct part){{item.at, input->writer, &LIST}, item.value, item.at, 0});
+    }
+    field_close_parts(input);
     return true;
 }
 
-const struct fold fold_recent = {
-    .name = "recent", .write_change = write_change, .collects = &LIST, .uses_keep = true};
+const struct fold fold_recent = {.name = "recent",
+                                 .contribute = contribute,
+                                 .write_change = write_change,
+                                 .collects = &LIST,
+                                 .uses_keep = true};

@@ -110,14 +110,13 @@ static void close_spans(struct past *past, const struct node *part)
     }
 }
 
-/* Opens a span, and closes those of our own part or else of the parts that we take over. These
- * go on under the key of the oldest, which a broker that was long away can tell from a deleted one.
- */
+/* Opens a span, and closes those of our own part or else of the parts that we take over. These go
+ * on under the key of the oldest, so a broker that was long away can tell it from a deleted one. */
 static struct part open_span(const struct fold_input *input, const struct node *node,
-                             const struct node *own, stamp floor, decimal amount)
+                             const struct node *own, stamp floor, struct span added)
 {
-    struct past past = {.floor = floor, .now = input->now};
-    struct part result = {.id = {input->now, input->writer, &TOTAL}};
+    struct past past = {.floor = floor, .now = input->header.newest};
+    struct part result = {.id = {(stamp)added.start, input->writer, &TOTAL}};
     if (own) {
         result = (struct part){.id = part_id_of(node_key(own)), .took_over = own->cleared};
         close_spans(&past, own);
@@ -131,12 +130,27 @@ static struct part open_span(const struct fold_input *input, const struct node *
         }
     }
     uint64_t created = (uint64_t)result.id.created;
-    put_span(input->scratch, (struct span){(uint64_t)input->now - created, amount});
+    put_span(input->scratch, (struct span){added.start - created, added.amount});
     for (const struct span *span = past.spans; span < past.spans + past.count; span++) {
         put_span(input->scratch, (struct span){span->start - created, span->amount});
     }
-    result.value = buffer_bytes(input->scratch);
     return result;
+}
+
+static struct part add_to_own(const struct fold_input *input, const struct node *own, stamp floor,
+                              struct span added)
+{
+    struct part_id id = part_id_of(node_key(own));
+    struct reader in = reader_of(node_value(own));
+    struct span open = read_span(&in);
+    stamp start = id.created + (stamp)open.start;
+    if (start < floor ||
+        (input->has_peers && input->header.newest - start > input->block->rule->interval)) {
+        return open_span(input, NULL, own, floor, added);
+    }
+    put_span(input->scratch, (struct span){open.start, decimal_add(open.amount, added.amount)});
+    buffer_put(input->scratch, read_rest(&in));
+    return (struct part){.id = id, .took_over = own->cleared};
 }
 
 static bool is_too_large(const struct node *node)
@@ -147,42 +161,49 @@ static bool is_too_large(const struct node *node)
     return is_number && !decimal_parse(value, &base);
 }
 
-static bool add(struct fold_input *input, decimal amount)
+/* Its start is a stamp. */
+static struct span add_up(struct bytes contributions)
+{
+    struct span span = {0};
+    for (struct reader in = reader_of(contributions); in.left;) {
+        struct contribution next = contribution_read(&in);
+        struct reader amount = reader_of(next.value);
+        span.start = span.start ? span.start : (uint64_t)next.at;
+        span.amount = decimal_add(span.amount, decimal_read(&amount));
+    }
+    return span;
+}
+
+static bool write_change(struct fold_input *input)
 {
     stamp floor;
     const struct node *node = field_find(input->tree, input->field, &floor);
     const struct node *own = node && node_kind(node) == &TOTAL
                                  ? node_own_part(node, &TOTAL, input->writer, input->took_over)
                                  : NULL;
+    if (!own && node && is_too_large(node)) {
+        return problem_set(input->cause, "the number there is too large to add to exactly");
+    }
     floor = node ? later(floor, node->object_at + 1) : floor;
-    if (!own || part_falls_to(own, input->writer, input->took_over)) {
-        if (!own && node && is_too_large(node)) {
-            return problem_set(input->cause, "the number there is too large to add to exactly");
-        }
-        field_put_part(input, node, open_span(input, node, NULL, floor, amount), 0);
-        return true;
-    }
-
-    struct part_id id = part_id_of(node_key(own));
-    struct reader in = reader_of(node_value(own));
-    struct span open = read_span(&in);
-    stamp start = id.created + (stamp)open.start;
-    if (start < floor || (input->has_peers && input->now - start > input->block->rule->interval)) {
-        field_put_part(input, node, open_span(input, node, own, floor, amount), 0);
-        return true;
-    }
-    put_span(input->scratch, (struct span){open.start, decimal_add(open.amount, amount)});
-    buffer_put(input->scratch, read_rest(&in));
-    field_put_part(input, node, (struct part){id, buffer_bytes(input->scratch), own->cleared}, 0);
+    struct span added = add_up(input->contributions);
+    struct part part = own && !part_falls_to(own, input->writer, input->took_over)
+                           ? add_to_own(input, own, floor, added)
+                           : open_span(input, node, NULL, floor, added);
+    part.value = buffer_bytes(input->scratch);
+    part.written = input->header.newest;
+    field_open_parts(input, node, 0);
+    field_put_part(input, part);
+    field_close_parts(input);
     return true;
 }
 
-static bool write_count(struct fold_input *input)
+static bool contribute_one(struct fold_input *input)
 {
-    return add(input, DECIMAL_ONE);
+    decimal_put(input->scratch, DECIMAL_ONE);
+    return true;
 }
 
-static bool write_sum(struct fold_input *input)
+static bool contribute_payload(struct fold_input *input)
 {
     struct decimal_reading amount;
     if (!decimal_parse(json_trim(input->payload), &amount) || !amount.is_exact ||
@@ -190,8 +211,15 @@ static bool write_sum(struct fold_input *input)
         return problem_set(
             input->cause, "the payload is no decimal number of up to 18 digits, 6 after the point");
     }
-    return add(input, amount.value);
+    decimal_put(input->scratch, amount.value);
+    return true;
 }
 
-const struct fold fold_count = {.name = "count", .write_change = write_count, .collects = &TOTAL};
-const struct fold fold_sum = {.name = "sum", .write_change = write_sum, .collects = &TOTAL};
+const struct fold fold_count = {.name = "count",
+                                .contribute = contribute_one,
+                                .write_change = write_change,
+                                .collects = &TOTAL};
+const struct fold fold_sum = {.name = "sum",
+                              .contribute = contribute_payload,
+                              .write_change = write_change,
+                              .collects = &TOTAL};

@@ -3,12 +3,6 @@
 #include "base/memory.h"
 #include "rooms/backlog.h"
 
-/* No byte of a change renders as more than so many, or takes more than so many as nodes. */
-enum {
-    RENDERED_PER_BYTE = 6,
-    MEMORY_PER_BYTE = 24
-};
-
 static bool memory_is_full(const struct rooms *rooms)
 {
     return memory_used() > rooms->config->max_memory;
@@ -58,8 +52,8 @@ bool limits_allow_join(const struct rooms *rooms, const struct fold_input *input
 
 bool limits_are_far(const struct rooms *rooms, const struct tree *tree)
 {
-    /* All backlogs together may claim a quarter of what is left. */
-    size_t claimed = (rooms->backlog_count + 1) * BACKLOG_SIZE * MEMORY_PER_BYTE;
-    return node_size(&tree->top) + RENDERED_PER_BYTE * BACKLOG_SIZE <= rooms->config->max_state &&
+    /* All rows together may claim a quarter of what is left. */
+    size_t claimed = (rooms->row_count + 1) * ROW_MOST_MEMORY;
+    return node_size(&tree->top) + ROW_MOST_RENDERED <= rooms->config->max_state &&
            memory_used() + 4 * claimed <= rooms->config->max_memory;
 }

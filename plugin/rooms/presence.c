@@ -1,14 +1,12 @@
 #include "rooms/presence.h"
 
 #include "folds/presence.h"
+#include "rooms/field_row.h"
 
 static const struct node *own_part(const struct rooms *rooms, const struct tree *tree,
                                    struct field field)
 {
-    const struct node *node = field_find(tree, field, NULL);
-    return node && node_kind(node) == &presence_kind
-               ? node_own_part(node, &presence_kind, rooms->writer, 0)
-               : NULL;
+    return presence_own_part(field_find(tree, field, NULL), rooms->writer);
 }
 
 /* Rewrites a part that exists, so the tree keeps its shape. It is no update, and revives nothing.
@@ -17,19 +15,15 @@ static bool write_part(struct rooms *rooms, struct room *room, struct field fiel
                        const struct node *part, size_t headcount)
 {
     char value[VARINT_MAX];
-    struct fold_input input = {
-        .field = field, .now = rooms_new_stamp(rooms), .change = &rooms->change};
+    stamp now = rooms_new_stamp(rooms);
+    struct fold_input input = {.field = field, .header.newest = now, .change = &rooms->change};
     buffer_rewind(input.change, 0);
-    change_put_header(input.change, (struct change_header){.newest = input.now});
-    struct entry member = {.key = field_open(&input, false), .has_children = true};
-    struct entry entry = {.key = node_key(part),
-                          .value = bytes_between(value, varint_write(value, headcount)),
-                          .cleared = part->cleared,
-                          .value_at = input.now};
-    change_put_entry(input.change, input.now, &member);
-    change_put_entry(input.change, input.now, &entry);
-    change_put_end(input.change);
-    field_close(&input);
+    change_put_header(input.change, input.header);
+    field_open_parts(&input, NULL, 0);
+    field_put_part(&input, (struct part){part_id_of(node_key(part)),
+                                         bytes_between(value, varint_write(value, headcount)), now,
+                                         part->cleared});
+    field_close_parts(&input);
     bool gained;
     return !input.change->failed && room_open(rooms, room, true) &&
            room_join(rooms, room, buffer_bytes(input.change), true, &gained);
@@ -43,7 +37,7 @@ bool presence_enter(struct rooms *rooms, struct room *room, struct field field,
     if (!crowd) {
         return false;
     }
-    if (!own_part(rooms, state_tree(&room->state), field)) {
+    if (!field_row_find(room, NULL, field) && !own_part(rooms, state_tree(&room->state), field)) {
         /* The room was deleted since they came, and nothing from before comes back. */
         while (!LIST_EMPTY(&crowd->seats)) {
             seat_remove(rooms, LIST_FIRST(&crowd->seats));
@@ -62,23 +56,43 @@ void presence_undo(struct rooms *rooms, struct seat *added)
     crowd_drop_if_empty(rooms, crowd);
 }
 
-static void vacate(struct rooms *rooms, struct seat *seat)
+static bool add_to_row(struct rooms *rooms, struct room *room, struct field field, size_t headcount)
+{
+    char value[VARINT_MAX];
+    struct field_row *row =
+        room->backlog && room_open_top(rooms, room) ? field_row_find(room, NULL, field) : NULL;
+    return row &&
+           field_row_add(rooms, row, (struct change_header){.newest = rooms_new_stamp(rooms)},
+                         bytes_between(value, varint_write(value, headcount)));
+}
+
+/* Returns whether the room changed. */
+static bool write_headcount(struct rooms *rooms, struct room *room, struct field field,
+                            size_t headcount)
+{
+    if (add_to_row(rooms, room, field, headcount)) {
+        return true;
+    }
+    const struct tree *tree = room_open(rooms, room, false);
+    const struct node *part = tree ? own_part(rooms, tree, field) : NULL;
+    bool written = part && write_part(rooms, room, field, part, headcount);
+    if (!tree || (part && !written)) {
+        presence_settle_all(rooms);
+    }
+    return written;
+}
+
+/* `room` is the seat's, or NULL to look it up. */
+static void vacate(struct rooms *rooms, struct room *room, struct seat *seat)
 {
     struct crowd *crowd = seat->key.crowd;
     seat_remove(rooms, seat);
 
     struct reader key = reader_of((struct bytes){crowd->key, crowd->entry.key_size});
-    struct room *room = rooms_find(rooms, read_sized(&key));
+    struct bytes topic = read_sized(&key);
     struct field field = {read_rest(&key), crowd->depth};
-    bool written = false;
-    if (room && room->exists) {
-        const struct tree *tree = room_open(rooms, room, false);
-        const struct node *part = tree ? own_part(rooms, tree, field) : NULL;
-        written = part && write_part(rooms, room, field, part, crowd->count);
-        if (!tree || (part && !written)) {
-            presence_settle_all(rooms);
-        }
-    }
+    room = room ? room : rooms_find(rooms, topic);
+    bool written = room && room->exists && write_headcount(rooms, room, field, crowd->count);
     crowd_drop_if_empty(rooms, crowd);
     if (written) {
         rooms->pacer->changed(rooms, room, false);
@@ -92,7 +106,7 @@ void presence_leave(struct rooms *rooms, struct room *room, struct field field,
     struct crowd *crowd = client ? crowd_find(rooms, room, field, false) : NULL;
     struct seat *seat = crowd ? seat_find(rooms, client, crowd) : NULL;
     if (seat) {
-        vacate(rooms, seat);
+        vacate(rooms, room, seat);
     }
 }
 
@@ -101,7 +115,7 @@ void presence_disconnect(struct rooms *rooms, const void *connection)
     struct client *client = rooms->clients.count ? client_find(rooms, connection, false) : NULL;
     if (client) {
         while (!LIST_EMPTY(&client->seats)) {
-            vacate(rooms, LIST_FIRST(&client->seats));
+            vacate(rooms, NULL, LIST_FIRST(&client->seats));
         }
         client_end(rooms, client);
     }
@@ -118,7 +132,7 @@ static bool settle_parts(struct settling *settling, const struct node *node, siz
 {
     struct rooms *rooms = settling->rooms;
     struct field field = {buffer_bytes(settling->keys), depth};
-    const struct node *own = node_own_part(node, &presence_kind, rooms->writer, 0);
+    const struct node *own = presence_own_part(node, rooms->writer);
     for (const struct node *part = NULL; (part = node_next_part(node, &presence_kind, part));) {
         uint64_t writer = part_id_of(node_key(part)).writer;
         if (writer != rooms->writer && rooms->pacer->is_alive &&

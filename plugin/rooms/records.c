@@ -68,6 +68,14 @@ void record_status(struct rooms *rooms, struct room *room)
     }
 }
 
+void record_failure(struct rooms *rooms, struct room *room)
+{
+    if (rooms->recording) {
+        list_unsaved(rooms, room);
+        rooms->records.failed = true;
+    }
+}
+
 bool records_save_next(struct rooms *rooms, struct buffer *out)
 {
     struct room *room = rooms->first_unsaved;

@@ -58,8 +58,10 @@ void rooms_destroy(struct rooms *rooms)
     table_fini(&rooms->table);
     queue_fini(&rooms->queue);
     join_fini(&rooms->join);
-    struct buffer *buffers[] = {&rooms->records, &rooms->topic, &rooms->keys,    &rooms->change,
-                                &rooms->spare,   &rooms->event, &rooms->scratch, &rooms->payload};
+    struct buffer *buffers[] = {&rooms->records,    &rooms->topic,      &rooms->keys,
+                                &rooms->change,     &rooms->spare,      &rooms->event,
+                                &rooms->scratch,    &rooms->payload,    &rooms->contribution,
+                                &rooms->row_change, &rooms->row_scratch};
     for (size_t i = 0; i < sizeof buffers / sizeof(void *); i++) {
         buffer_free(buffers[i]);
     }

@@ -1,21 +1,25 @@
-/* apply, near the end, finds the room. fold_into_room has the fold write a change, takes out
- * events, and joins the rest. announce tells the pacer. */
+/* apply, near the end, finds the room. fold_into_room goes on by overwrite or by collect, each of
+ * which has the fold write a change and joins it, or leaves it in the backlog. announce then tells
+ * the pacer. */
 #include "rooms/update.h"
 
 #include "rooms/backlog.h"
+#include "rooms/field_row.h"
 #include "rooms/frames.h"
 #include "rooms/limits.h"
+#include "rooms/patch_row.h"
 #include "rooms/presence.h"
 #include "rooms/watch.h"
 #include "state/json.h"
 
-/* An update on its way. `input.change` holds what it writes, and is empty if that is nothing. */
+/* An update on its way. */
 struct attempt {
     struct rooms *rooms;
     struct room *room;
     struct tree *tree;
     const struct update *update;
     struct fold_input input;
+    bool is_only_an_event;
     bool is_urgent;
 };
 
@@ -65,18 +69,6 @@ static bool may_create(const struct rooms *rooms, const struct block *block, str
         return problem_set(cause, "the room's topic would be empty, too long or start with $");
     }
     return limits_allow_room(rooms, cause);
-}
-
-static bool write_change(struct attempt *attempt)
-{
-    struct fold_input *input = &attempt->input;
-    input->now = rooms_new_stamp(attempt->rooms);
-    buffer_rewind(input->change, 0);
-    buffer_rewind(input->scratch, 0);
-    change_put_header(input->change,
-                      (struct change_header){input->now, input->now, input->retained});
-    bool written = input->block->fold->write_change(input);
-    return input->change->failed || input->scratch->failed ? no_memory(input->cause) : written;
 }
 
 /* Swaps in a rewritten change, which was put in `rooms->spare`. */
@@ -131,29 +123,9 @@ static bool prepare(struct attempt *attempt)
     return result == JOIN_READY || no_memory(attempt->input.cause);
 }
 
-/* A patch may wait in a backlog if it cannot be refused, and a frame is coming that will join it.
- */
-static bool may_wait(const struct attempt *attempt)
-{
-    struct change_reader reader = change_open(buffer_bytes(attempt->input.change));
-    return attempt->room->due && !attempt->input.block->fold->collects &&
-           attempt->tree->top.object_at && read_byte(&reader.in) & ENTRY_OBJECT &&
-           limits_are_far(attempt->rooms, attempt->tree);
-}
-
 static bool join_change(struct attempt *attempt)
 {
     struct rooms *rooms = attempt->rooms;
-    const struct pointer_list *urgent = &attempt->input.block->urgent;
-    bool may_be_urgent = watch_is_touched(urgent, buffer_bytes(&rooms->change), true);
-    if (!may_be_urgent && may_wait(attempt) &&
-        backlog_add(rooms, attempt->room, buffer_bytes(&rooms->change))) {
-        return true;
-    }
-    if (!room_unpack(rooms, attempt->room)) {
-        return no_memory(attempt->input.cause);
-    }
-    uint64_t before = may_be_urgent ? watch_hash(urgent, attempt->tree, &rooms->scratch) : 0;
     if (!prepare(attempt)) {
         return false;
     }
@@ -163,6 +135,37 @@ static bool join_change(struct attempt *attempt)
     }
     join_commit(&rooms->join, rooms_have_peers(rooms));
     room_note_change(rooms, attempt->room, buffer_bytes(&rooms->change), true);
+    return true;
+}
+
+/* Only what cannot be refused may wait in a backlog, and only for a frame that will join it. */
+static bool may_wait(const struct attempt *attempt)
+{
+    return attempt->room->due && limits_are_far(attempt->rooms, attempt->tree);
+}
+
+static bool patches_an_object(const struct attempt *attempt)
+{
+    struct change_reader reader = change_open(buffer_bytes(attempt->input.change));
+    return attempt->tree->top.object_at && read_byte(&reader.in) & ENTRY_OBJECT;
+}
+
+static bool join_patch(struct attempt *attempt)
+{
+    struct rooms *rooms = attempt->rooms;
+    const struct pointer_list *urgent = &attempt->input.block->urgent;
+    bool may_be_urgent = watch_is_touched(urgent, buffer_bytes(&rooms->change), true);
+    if (!may_be_urgent && may_wait(attempt) && patches_an_object(attempt) &&
+        patch_row_add(rooms, attempt->room, buffer_bytes(&rooms->change))) {
+        return true;
+    }
+    if (!room_unpack(rooms, attempt->room)) {
+        return no_memory(attempt->input.cause);
+    }
+    uint64_t before = may_be_urgent ? watch_hash(urgent, attempt->tree, &rooms->scratch) : 0;
+    if (!join_change(attempt)) {
+        return false;
+    }
     attempt->is_urgent =
         may_be_urgent && before != watch_hash(urgent, attempt->tree, &rooms->scratch);
     return true;
@@ -184,7 +187,7 @@ static bool join_onto_stored_object(struct attempt *attempt, struct bytes text)
     bool ready = !object.failed &&
                  (!is_object || (state_bytes(&room->state, &before).size &&
                                  room_join(rooms, room, buffer_bytes(&object), true, &gained)));
-    bool accepted = ready ? join_change(attempt) : no_memory(attempt->input.cause);
+    bool accepted = ready ? join_patch(attempt) : no_memory(attempt->input.cause);
     if (!accepted && gained) {
         room->unsent = was_unsent;
         room_replace(rooms, room, buffer_bytes(&before));
@@ -194,15 +197,62 @@ static bool join_onto_stored_object(struct attempt *attempt, struct bytes text)
     return accepted;
 }
 
-static bool join_into_state(struct attempt *attempt)
+static bool overwrite(struct attempt *attempt)
 {
+    if (!fold_write_change(&attempt->input) || !split_off_events(attempt) ||
+        !spares_presence(attempt)) {
+        return false;
+    }
+    attempt->is_only_an_event = attempt->input.change->size == 0;
+    if (attempt->is_only_an_event) {
+        return true;
+    }
     const struct node *top = &attempt->tree->top;
     struct bytes stored = top->value_size ? json_trim(node_value(top)) : bytes_of("");
     struct bytes patch = stored.size ? json_trim(attempt->input.payload) : stored;
     bool both_are_objects = patch.size && patch.data[0] == '{' && stored.data[0] == '{';
     return both_are_objects && attempt->input.block->fold->patches
                ? join_onto_stored_object(attempt, stored)
-               : join_change(attempt);
+               : join_patch(attempt);
+}
+
+static bool join_contribution(struct attempt *attempt, struct bytes value)
+{
+    struct rooms *rooms = attempt->rooms;
+    struct fold_input *input = &attempt->input;
+    if (!buffer_reserve(&rooms->contribution, CONTRIBUTION_OVERHEAD + value.size) ||
+        !field_row_make_way(rooms, attempt->room, input->field)) {
+        return no_memory(input->cause);
+    }
+    char *start = rooms->contribution.data;
+    input->contributions =
+        bytes_between(start, contribution_write(start, input->header.newest, value));
+    return fold_write_change(input) && spares_presence(attempt) && join_change(attempt);
+}
+
+static bool collect(struct attempt *attempt)
+{
+    struct rooms *rooms = attempt->rooms;
+    struct room *room = attempt->room;
+    struct fold_input *input = &attempt->input;
+    buffer_rewind(input->scratch, 0);
+    bool contributes = input->block->fold->contribute(input);
+    if (!contributes || input->scratch->failed) {
+        return input->scratch->failed && no_memory(input->cause);
+    }
+    struct bytes value = buffer_bytes(input->scratch);
+    bool waits = attempt->update->is_unacknowledged && may_wait(attempt);
+    struct field_row *row = waits ? field_row_find(room, input->block, input->field) : NULL;
+    if (row && field_row_add(rooms, row, input->header, value)) {
+        return true;
+    }
+    if (!join_contribution(attempt, value)) {
+        return false;
+    }
+    if (waits) {
+        field_row_begin(rooms, room, input->block, input->field, value.size);
+    }
+    return true;
 }
 
 static bool fold_into_room(struct attempt *attempt)
@@ -210,21 +260,21 @@ static bool fold_into_room(struct attempt *attempt)
     struct rooms *rooms = attempt->rooms;
     struct room *room = attempt->room;
     struct fold_input *input = &attempt->input;
+    const struct fold *fold = input->block->fold;
     const void *connection = attempt->update->connection;
     struct client *writer = NULL;
     struct seat *new_seat = NULL;
-    input->tree = attempt->tree =
-        input->block->fold->collects ? room_open(rooms, room, true) : room_open_top(rooms, room);
+    input->tree = attempt->tree = room_open_top(rooms, room);
     if (!attempt->tree ||
         (room->rule->skip_unchanged && !(writer = client_find(rooms, connection, true))) ||
-        (input->block->fold->follows_clients &&
+        (fold->follows_clients &&
          !presence_enter(rooms, room, input->field, connection, &input->headcount, &new_seat))) {
         return no_memory(input->cause);
     }
+    stamp now = rooms_new_stamp(rooms);
+    input->header = (struct change_header){now, now, attempt->update->retained};
     bool accepted = (!new_seat || limits_allow_memory(rooms, input->cause)) &&
-                    write_change(attempt) && split_off_events(attempt) &&
-                    spares_presence(attempt) &&
-                    (rooms->change.size == 0 || join_into_state(attempt));
+                    (fold->collects ? collect(attempt) : overwrite(attempt));
     if (accepted && writer) {
         room_set_last_writer(room, writer);
     } else if (!accepted && new_seat) {
@@ -237,7 +287,7 @@ static void announce(const struct attempt *attempt, bool accepted)
 {
     struct rooms *rooms = attempt->rooms;
     struct room *room = attempt->room;
-    bool changed = accepted && rooms->change.size;
+    bool changed = accepted && !attempt->is_only_an_event;
     if (accepted && rooms->event.size) {
         room_send_event(rooms, room, buffer_bytes(&rooms->event));
         if (rooms->pacer->sent_event) {
@@ -300,30 +350,14 @@ static bool apply(struct rooms *rooms, const struct update *update, struct probl
         }
     }
 
-    /* Naming every member spares the compiler a slow clearing of the whole. */
-    struct attempt attempt = {
-        .rooms = rooms,
-        .room = room,
-        .tree = NULL,
-        .update = update,
-        .is_urgent = false,
-        .input = {.block = block,
-                  .payload = update->payload,
-                  .retained = update->retained,
-                  .tree = NULL,
-                  .field = field,
-                  .now = 0,
-                  .writer = rooms->writer,
-                  .took_over = rooms->took_over,
-                  .has_peers = rooms_have_peers(rooms),
-                  .headcount = 0,
-                  .max_state = rooms->config->max_state,
-                  .change = &rooms->change,
-                  .scratch = &rooms->scratch,
-                  .cause = cause,
-                  .needs_space = 0,
-                  .replaces_part = false},
-    };
+    struct attempt attempt = {.rooms = rooms,
+                              .room = room,
+                              .tree = NULL,
+                              .update = update,
+                              .input = rooms_fold_input(rooms, block, field, cause),
+                              .is_only_an_event = false,
+                              .is_urgent = false};
+    attempt.input.payload = update->payload;
     buffer_rewind(&rooms->event, 0);
     bool accepted = fold_into_room(&attempt);
     announce(&attempt, accepted);

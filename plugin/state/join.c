@@ -255,7 +255,7 @@ static void commit_children(struct commit *commit, struct step *step, stamp floo
 
 bool join_commit(struct join *join, bool remember_deletions)
 {
-    tree_take_header(join->tree, join->header);
+    change_header_join(&join->tree->header, join->header);
     struct commit commit = {.remember_deletions = remember_deletions};
     commit_step(&commit, step_at(join, 0), 1);
     return commit.gained;

@@ -1,5 +1,6 @@
 #include "sim/node.h"
 
+#include "rooms/backlog.h"
 #include "rooms/presence.h"
 #include "rooms/records.h"
 #include "rooms/update.h"
@@ -60,6 +61,8 @@ static void flush(struct sim_node *node)
 void node_kill(struct sim_node *node)
 {
     if (node->rooms) {
+        while (backlog_record_oldest(node->rooms)) {
+        }
         flush(node);
     }
     rooms_destroy(node->rooms);
@@ -81,7 +84,8 @@ bool node_update(struct sim_node *node, nanos now, int client, const char *topic
     struct route route;
     enum route_kind kind = route_find(node->config, topic, &route);
     assert(kind == ROUTE_UPDATE);
-    struct update update = {&route, bytes_of(payload), retained, &node->clients[client], false};
+    struct update update = {&route, bytes_of(payload), retained, &node->clients[client],
+                            node->at_qos_0};
     struct problem cause;
     node->rooms->now = now + node->boot;
     return update_apply(node->rooms, &update, &cause);

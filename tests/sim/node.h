@@ -12,7 +12,9 @@ struct sim_node {
     const struct config *config;
     struct outlet outlet;
     bool has_store;
-    nanos boot;       /* its monotonic clock is the world's plus this */
+    bool at_qos_0; /* it takes all its updates so, but is never killed before it has journaled them
+                    */
+    nanos boot;    /* its monotonic clock is the world's plus this */
     nanos wall_error; /* how wrong its wall clock is */
 
     struct rooms *rooms; /* NULL while it is not running */

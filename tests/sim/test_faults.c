@@ -91,7 +91,10 @@ static void update(struct run *run, int node)
     if (choice < PLAIN) {
         char payload[64];
         snprintf(payload, sizeof payload, UPDATES[choice][1], run->version);
-        judge_update(&run->judge, node, pick(run, NODE_CLIENTS), UPDATES[choice][0], payload);
+        /* A burst fills the room's backlog. */
+        for (int left = pick(run, 4) ? 1 : 4; left > 0; left--) {
+            judge_update(&run->judge, node, pick(run, NODE_CLIENTS), UPDATES[choice][0], payload);
+        }
     } else if (choice == PLAIN) {
         judge_disconnect(&run->judge, node, pick(run, NODE_CLIENTS));
     } else if (choice == PLAIN + 1) {
@@ -212,6 +215,7 @@ static const char *run_seed(uint64_t seed, enum sabotage sabotage, bool traces)
     world->redis_is_down = !run.judge.is_calm && pick(&run, 5) == 0;
     bool all_store = pick(&run, 2);
     for (int i = 0; i < world->node_count; i++) {
+        world->nodes[i].at_qos_0 = pick(&run, 2);
         world->nodes[i].has_store = all_store || pick(&run, 2);
         world->nodes[i].wall_error = pick(&run, 2) ? 0 : (pick(&run, 2001) - 1000) * SECOND;
         world->links[i].delay = (100 + pick(&run, pick(&run, 2) ? 400 : 4900)) * MICROSECOND;

@@ -1,0 +1,9 @@
+/* A backlog's row of patches. One with the very keys of the one before, as most devices send,
+ * simply takes its place. The broker's thread. */
+#pragma once
+
+#include "rooms/rooms.h"
+
+/* Takes a copy of a patch of our own for a room that is an open object. False if it does not fit,
+ * or without memory. */
+bool patch_row_add(struct rooms *rooms, struct room *room, struct bytes change);
