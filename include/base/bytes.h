@@ -56,8 +56,12 @@ static inline bool bytes_equal(struct bytes a, struct bytes b)
     if (a.size != b.size) {
         return false;
     }
-    if (a.size < 4 || a.size > 16) {
-        return a.size == 0 || memcmp(a.data, b.data, a.size) == 0;
+    if (a.size > 16) {
+        return memcmp(a.data, b.data, a.size) == 0;
+    }
+    if (a.size < 4) {
+        return a.size == 0 || (a.data[0] == b.data[0] && a.data[a.size / 2] == b.data[a.size / 2] &&
+                               a.data[a.size - 1] == b.data[a.size - 1]);
     }
     size_t last = a.size - 4;
     size_t inner = a.size >= 8 ? 4 : 0;

@@ -19,6 +19,8 @@ struct instance {
     uint64_t published_before; /* as of the last instance_settle */
     uint64_t slice;            /* how many messages one tick may publish */
     nanos full_slice_ended;    /* 0 unless the last tick used up its slice */
+
+    struct intake intake;
 };
 
 /* Takes `config`, on failure too. NULL, with a problem, on failure. */

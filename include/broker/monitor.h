@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cluster/cluster.h"
+#include "rooms/intake.h"
 #include "store/store.h"
 
 #define METRIC_COUNT 11
@@ -22,5 +23,4 @@ struct monitor {
 void monitor_step(struct monitor *monitor);
 
 /* Counts a refused update, and reports it unless there have been many in this second. */
-void monitor_refusal(struct monitor *monitor, const char *topic, const char *client_id,
-                     const char *cause);
+void monitor_refusal(struct monitor *monitor, struct sender sender, const char *cause);

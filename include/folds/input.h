@@ -73,9 +73,9 @@ struct part {
 };
 
 /* A change to the field's parts is written with these three. `node` is the field's, or NULL.
- * `cleared` drops older parts; whatever is there and is not of the block's kind goes in any case.
- */
-void field_open_parts(const struct fold_input *input, const struct node *node, stamp cleared);
+ * `member` may give a `cleared`, which drops older parts, and a value. Whatever is there and is not
+ * of the block's kind goes in any case. */
+void field_open_parts(const struct fold_input *input, const struct node *node, struct entry member);
 void field_put_part(const struct fold_input *input, struct part part);
 void field_close_parts(const struct fold_input *input);
 

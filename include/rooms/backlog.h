@@ -31,7 +31,12 @@ struct row {
     nanos unrecorded_since; /* 0: all is recorded, and it is not in `rooms->unrecorded` */
     TAILQ_ENTRY(row) link;
     struct room *room;
+    const char *tail; /* where the next update will be read or written */
 };
+
+/* Whether an open room may have another row: a frame must be coming that will join it, and the
+ * limits must be so far that nothing in the row could be refused. */
+bool backlog_may_grow(const struct rooms *rooms, const struct room *room);
 
 /* Adds a row of `size` bytes, of which only the start is set, to a room that is open. NULL without
  * memory. */

@@ -26,8 +26,16 @@ struct crowd {
     struct seats seats;
     size_t count;
     size_t depth;
-    char key[]; /* the sized topic, then the field's keys */
+    bool is_at_hand; /* its room points to it, so it stays even when empty */
+    char key[];      /* the sized topic, then the field's keys */
 };
+
+static inline struct field crowd_field(const struct crowd *crowd, struct bytes *topic)
+{
+    struct reader key = reader_of((struct bytes){crowd->key, crowd->entry.key_size});
+    *topic = read_sized(&key);
+    return (struct field){read_rest(&key), crowd->depth};
+}
 
 struct seat {
     struct table_entry entry;
@@ -42,16 +50,17 @@ struct seat {
 bool clients_init(struct rooms *rooms, uint64_t seed);
 void clients_fini(struct rooms *rooms);
 
-/* With `add`, these return NULL only when out of memory. They use `rooms->scratch`. A crowd that
- * is left empty must be dropped. */
+/* With `add`, these return NULL only when out of memory. They use `rooms->scratch`. */
 struct client *client_find(struct rooms *rooms, const void *connection, bool add);
-struct crowd *crowd_find(struct rooms *rooms, const struct room *room, struct field field,
-                         bool add);
+struct crowd *crowd_find(struct rooms *rooms, struct room *room, struct field field, bool add);
 struct seat *seat_find(const struct rooms *rooms, struct client *client, struct crowd *crowd);
 struct seat *seat_add(struct rooms *rooms, struct client *client, struct crowd *crowd);
 
 void seat_remove(struct rooms *rooms, struct seat *seat);
 void crowd_drop_if_empty(struct rooms *rooms, struct crowd *crowd);
+
+/* `crowd` may be NULL. */
+void room_set_crowd(struct rooms *rooms, struct room *room, struct crowd *crowd);
 
 /* The connection has ended, and holds no seats. */
 void client_end(struct rooms *rooms, struct client *client);

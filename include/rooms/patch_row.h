@@ -4,6 +4,6 @@
 
 #include "rooms/rooms.h"
 
-/* Takes a copy of a patch of our own for a room that is an open object. False if it does not fit,
- * or without memory. */
+/* Takes a copy of a change of our own to an open room. False if it may not wait or does not fit,
+ * and without memory. */
 bool patch_row_add(struct rooms *rooms, struct room *room, struct bytes change);

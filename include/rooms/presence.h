@@ -5,10 +5,9 @@
 #include "rooms/clients.h"
 
 /* Seats the client and gives the crowd's new size. `*added` is the seat if it is new, for
- * presence_undo. False when out of memory. The room is open. */
+ * seat_remove to undo. False when out of memory. The room is open. */
 bool presence_enter(struct rooms *rooms, struct room *room, struct field field,
                     const void *connection, size_t *headcount, struct seat **added);
-void presence_undo(struct rooms *rooms, struct seat *added);
 
 void presence_leave(struct rooms *rooms, struct room *room, struct field field,
                     const void *connection);

@@ -1,11 +1,13 @@
 /* One state topic. The table in rooms/rooms.h owns it. The broker's thread. */
 #pragma once
 
+#include "base/prefetch.h"
 #include "base/table.h"
 #include "config/config.h"
 #include "state/state.h"
 
 struct client;
+struct crowd;
 struct row;
 struct shared_room;
 
@@ -18,6 +20,7 @@ struct room {
     struct shared_room *shared;   /* the pacer's own, if it has any */
     struct room *next_unsaved;
     struct client *last_writer; /* only with `unchanged skip` */
+    struct crowd *crowd;        /* the one that was used last, or NULL */
     nanos due;
     nanos last_frame;
     nanos last_update;
@@ -35,15 +38,18 @@ struct room {
     char topic[];
 };
 
-/* Starts to fetch what an update will need, so that the wait passes while it is scanned. */
-static inline void room_prefetch(const struct room *room)
+/* What an update will need. */
+PREFETCHER void room_prefetch(const struct room *room)
 {
-    const char *places[] = {room->state.data, (const char *)room->backlog};
-    for (size_t i = 0; i < 2 && places[i]; i++) {
-        __builtin_prefetch(places[i]);
-        __builtin_prefetch(places[i] + 64);
-        __builtin_prefetch(places[i] + 128);
-        __builtin_prefetch(places[i] + 192);
+    prefetch_lines(room->backlog ? room->backlog : room->state.data, 3);
+    prefetch_lines(room->crowd, 2);
+}
+
+static inline void room_note_write(struct room *room, struct change_header header, bool is_own)
+{
+    room->unsent = true;
+    if (is_own && !room->unshared_since) {
+        room->unshared_since = header.newest;
     }
 }
 

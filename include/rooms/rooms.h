@@ -202,10 +202,7 @@ bool rooms_pack_oldest(struct rooms *rooms);
 bool room_join(struct rooms *rooms, struct room *room, struct bytes change, bool is_own,
                bool *gained);
 
-/* The bookkeeping of room_join, for a caller that has joined by itself: without the record, and
- * with it. */
-void room_note_header(struct rooms *rooms, struct room *room, struct change_header header,
-                      bool is_own);
+/* The bookkeeping of room_join, for a caller that has joined by itself. */
 void room_note_change(struct rooms *rooms, struct room *room, struct bytes change, bool is_own);
 
 /* Replaces the state by a valid change, and records that. False when out of memory. */

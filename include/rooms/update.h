@@ -16,5 +16,20 @@ struct update {
 /* False, with a cause and nothing changed, if the update is refused. */
 bool update_apply(struct rooms *rooms, const struct update *update, struct problem *cause);
 
+/* Where an update goes. It borrows from the route, and from the rooms' scratch space. */
+struct place {
+    const struct block *block;
+    struct bytes topic;
+    uint32_t hash; /* of the topic, in the table of rooms */
+    struct field field;
+};
+
+/* The two halves of update_apply. The first does not look at any room, nor the second at the route.
+ */
+bool update_locate(struct rooms *rooms, const struct update *update, struct place *place,
+                   struct problem *cause);
+bool update_apply_at(struct rooms *rooms, const struct update *update, const struct place *place,
+                     struct problem *cause);
+
 /* Whether subscribers of the update's own topic get it as well. */
 bool update_is_forwarded(const struct update *update);

@@ -27,7 +27,7 @@ bool json_put_patch(struct buffer *out, struct bytes key, struct bytes text, uns
  * nothing is appended. */
 bool json_put_compact(struct buffer *out, struct bytes text, struct json_error *error);
 
-/* Whether json_put_compact would give back exactly this. */
+/* Whether json_put_compact would give back exactly this, or this is an array of such values. */
 bool json_is_compact_value(struct bytes text);
 
 /* Takes the next item from what follows the `[` of a compact array. Empty at the end. */

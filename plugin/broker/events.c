@@ -59,7 +59,6 @@ static int on_message(int event, void *data, void *context)
         return MOSQ_ERR_SUCCESS;
     }
 
-    struct rooms *rooms = instance->rooms;
     struct update update = {
         .route = &route,
         .payload = {message->payloadlen ? message->payload : "", message->payloadlen},
@@ -67,17 +66,22 @@ static int on_message(int event, void *data, void *context)
         .connection = message->client,
         .is_unacknowledged = message->qos == 0,
     };
-    struct problem cause;
-    rooms->now = clock_now();
-    rooms->stats.updates++;
-    bool accepted = kind == ROUTE_UPDATE
-                        ? update_apply(rooms, &update, &cause)
-                        : problem_set(&cause, "only the plugin publishes to a state topic");
+    const char *client_id = mosquitto_client_id(message->client);
+    struct sender sender = {message->topic, client_id ? client_id : ""};
+    nanos now = clock_now();
+    instance->rooms->stats.updates++;
+    bool accepted = kind == ROUTE_UPDATE && intake_take(&instance->intake, &update, sender, now);
     if (!accepted) {
-        monitor_refusal(&instance->monitor, message->topic, mosquitto_client_id(message->client),
-                        cause.text);
+        struct problem cause;
+        intake_apply(&instance->intake, now);
+        accepted = kind == ROUTE_UPDATE
+                       ? update_apply(instance->rooms, &update, &cause)
+                       : problem_set(&cause, "only the plugin publishes to a state topic");
+        if (!accepted) {
+            monitor_refusal(&instance->monitor, sender, cause.text);
+        }
+        instance_settle(instance, message->qos > 0);
     }
-    instance_settle(instance, message->qos > 0);
 
     if (kind == ROUTE_UPDATE && update_is_forwarded(&update)) {
         return MOSQ_ERR_SUCCESS;
@@ -97,8 +101,8 @@ static int on_disconnect(int event, void *data, void *context)
 {
     (void)event;
     struct instance *instance = context;
-    if (instance->rooms->clients.count) {
-        instance->rooms->now = clock_now();
+    if (instance->rooms->clients.count || instance->intake.count) {
+        intake_apply(&instance->intake, clock_now());
         /* Both events begin alike. */
         presence_disconnect(instance->rooms, ((struct mosquitto_evt_disconnect *)data)->client);
         instance_settle(instance, false);

@@ -21,6 +21,11 @@ static void log_notice(void *rooms, const char *line)
     rooms_log(rooms, SEVERITY_NOTICE, "%s", line);
 }
 
+static void report_refusal(void *monitor, struct sender sender, const char *cause)
+{
+    monitor_refusal(monitor, sender, cause);
+}
+
 static bool build(struct instance *instance, struct problem *problem)
 {
     const struct config *config = instance->config;
@@ -43,6 +48,9 @@ static bool build(struct instance *instance, struct problem *problem)
     }
     instance->monitor =
         (struct monitor){.rooms = rooms, .store = instance->store, .cluster = instance->cluster};
+    instance->intake.rooms = rooms;
+    instance->intake.refused = report_refusal;
+    instance->intake.context = &instance->monitor;
     return true;
 }
 
@@ -65,6 +73,7 @@ struct instance *instance_create(struct config *config, struct problem *problem)
 static nanos wake_time(const struct instance *instance)
 {
     nanos at = earlier(rooms_wake_time(instance->rooms), instance->monitor.next_at);
+    at = earlier(at, intake_wake_time(&instance->intake));
     at = instance->store ? earlier(at, store_wake_time(instance->store)) : at;
     return instance->cluster ? earlier(at, cluster_wake_time(instance->cluster)) : at;
 }
@@ -128,7 +137,8 @@ void instance_tick(struct instance *instance)
         return;
     }
     struct rooms *rooms = instance->rooms;
-    nanos start = rooms->now = clock_now();
+    intake_apply(&instance->intake, clock_now());
+    nanos start = rooms->now;
     if (!instance->has_ticked) {
         begin(instance);
     }
@@ -171,6 +181,9 @@ void instance_destroy(struct instance *instance)
 {
     if (!instance) {
         return;
+    }
+    if (instance->has_ticked) {
+        intake_apply(&instance->intake, clock_now());
     }
     if (instance->cluster && instance->has_ticked) {
         leave_cluster(instance);

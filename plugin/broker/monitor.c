@@ -92,8 +92,7 @@ static void put_member(struct buffer *out, const char *label, const char *text)
     json_put_string(out, shown);
 }
 
-void monitor_refusal(struct monitor *monitor, const char *topic, const char *client_id,
-                     const char *cause)
+void monitor_refusal(struct monitor *monitor, struct sender sender, const char *cause)
 {
     monitor->rooms->stats.refused++;
     if (monitor->refusals_shown == MAX_REFUSALS_SHOWN) {
@@ -102,8 +101,8 @@ void monitor_refusal(struct monitor *monitor, const char *topic, const char *cli
     }
     monitor->refusals_shown++;
     struct buffer report = {0};
-    put_member(&report, "{\"topic\":", topic);
-    put_member(&report, ",\"client\":", client_id ? client_id : "");
+    put_member(&report, "{\"topic\":", sender.topic);
+    put_member(&report, ",\"client\":", sender.client_id);
     put_member(&report, ",\"cause\":", cause);
     buffer_put_byte(&report, '}');
     if (!report.failed) {

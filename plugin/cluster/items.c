@@ -21,7 +21,7 @@ static void note_own_offer(struct cluster *cluster, struct room *room, const str
 {
     stamp offered_until = change_open(offer->change).header.newest;
     if (room->unshared_since && room->unshared_since <= offered_until) {
-        bool has_newer = state_header(&room->state).newest > offered_until;
+        bool has_newer = room->backlog || state_header(&room->state).newest > offered_until;
         room->unshared_since = has_newer && room->shared->is_apart ? offered_until + 1 : 0;
     }
     if (offer->demands_frame && offer->sent_seq == room->seq && room->shared->has_demanded &&

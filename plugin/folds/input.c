@@ -48,16 +48,16 @@ void field_close(const struct fold_input *input)
     }
 }
 
-void field_open_parts(const struct fold_input *input, const struct node *node, stamp cleared)
+void field_open_parts(const struct fold_input *input, const struct node *node, struct entry member)
 {
     if (node && node->part_count && node_kind(node) != input->block->fold->collects) {
-        cleared = input->header.newest;
+        member.cleared = input->header.newest;
     } else if (node && node_is_object(node)) {
         /* All brokers that meet this object pick one stamp, and so spare each other's parts. */
-        cleared = node->object_at + 1;
+        member.cleared = node->object_at + 1;
     }
-    struct entry member = {
-        .key = field_open(input, true), .cleared = cleared, .has_children = true};
+    member.key = field_open(input, true);
+    member.has_children = true;
     change_put_entry(input->change, input->header.newest, &member);
 }
 

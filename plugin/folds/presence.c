@@ -54,7 +54,7 @@ static bool write_change(struct fold_input *input)
     const struct node *own = presence_own_part(node, input->writer);
     struct part_id id =
         own ? part_id_of(node_key(own)) : (struct part_id){last.at, input->writer, &presence_kind};
-    field_open_parts(input, node, 0);
+    field_open_parts(input, node, (struct entry){0});
     /* Earlier runs have no clients left, so taking their parts over is dropping them. */
     field_put_part(input, (struct part){id, last.value, last.at, input->took_over});
     field_close_parts(input);

@@ -106,6 +106,22 @@ static stamp stamp_to_trim(const struct fold_input *input, const struct node *no
     return cleared;
 }
 
+/* A part for each item is only for keeping them in order with those of other brokers. So a lone one
+ * sets a whole new list as an array, all but the last item, which marks the member as a list. */
+static void take_into_array(const struct fold_input *input, struct reader *kept, size_t count,
+                            struct entry *member)
+{
+    for (char separator = '['; count > 0; count--, separator = ',') {
+        struct contribution item = contribution_read(kept);
+        uint64_t keep;
+        buffer_put_byte(input->scratch, (unsigned char)separator);
+        buffer_put(input->scratch, item_of(item.value, &keep));
+        member->value_at = item.at;
+    }
+    buffer_put_byte(input->scratch, ']');
+    member->value = buffer_bytes(input->scratch);
+}
+
 static bool write_change(struct fold_input *input)
 {
     size_t count = 0;
@@ -114,14 +130,22 @@ static bool write_change(struct fold_input *input)
         size += contribution_read(&in).value.size;
     }
     struct reader kept = reader_of(input->contributions);
-    stamp cleared = 0;
     for (; count > input->block->keep; count--) {
-        cleared = contribution_read(&kept).at + 1;
+        contribution_read(&kept);
     }
     const struct node *node = field_find(input->tree, input->field, NULL);
-    cleared = cleared || !node ? cleared : stamp_to_trim(input, node, count, size);
-    input->replaces_part = cleared != 0;
-    field_open_parts(input, node, cleared);
+    struct entry member = {0};
+    if (node && node->part_count && count < input->block->keep) {
+        member.cleared = stamp_to_trim(input, node, count, size);
+    } else if (node && node->part_count) {
+        struct reader oldest = kept;
+        member.cleared = contribution_read(&oldest).at;
+        if (count > 1 && !input->has_peers) {
+            take_into_array(input, &kept, count - 1, &member);
+        }
+    }
+    input->replaces_part = member.cleared != 0;
+    field_open_parts(input, node, member);
     while (kept.left) {
         struct contribution item = contribution_read(&kept);
         field_put_part(input,

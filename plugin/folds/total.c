@@ -191,7 +191,7 @@ static bool write_change(struct fold_input *input)
                            : open_span(input, node, NULL, floor, added);
     part.value = buffer_bytes(input->scratch);
     part.written = input->header.newest;
-    field_open_parts(input, node, 0);
+    field_open_parts(input, node, (struct entry){0});
     field_put_part(input, part);
     field_close_parts(input);
     return true;

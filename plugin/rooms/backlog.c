@@ -1,14 +1,21 @@
 #include "rooms/backlog.h"
 
 #include "base/memory.h"
+#include "rooms/limits.h"
 #include "rooms/records.h"
+
+bool backlog_may_grow(const struct rooms *rooms, const struct room *room)
+{
+    return room->due && limits_are_far(rooms, state_tree(&room->state));
+}
 
 void *backlog_add_row(struct rooms *rooms, struct room *room, const struct row_kind *kind,
                       size_t size)
 {
     struct row *row = memory_alloc(size);
     if (row) {
-        *row = (struct row){.next = room->backlog, .kind = kind, .room = room};
+        *row = (struct row){
+            .next = room->backlog, .kind = kind, .room = room, .tail = (char *)(row + 1)};
         room->backlog = row;
         rooms->row_count++;
     }
@@ -21,8 +28,9 @@ void backlog_note(struct rooms *rooms, struct row *row, struct change_header hea
         row->unrecorded_since = rooms->now;
         TAILQ_INSERT_TAIL(&rooms->unrecorded, row, link);
     }
-    change_header_join(&state_tree(&row->room->state)->header, header);
-    room_note_header(rooms, row->room, header, true);
+    struct room *room = row->room;
+    room->last_update = header.updated ? rooms->now : room->last_update;
+    room_note_write(room, header, true);
 }
 
 static void unlist(struct rooms *rooms, struct row *row)

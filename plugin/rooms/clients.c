@@ -36,8 +36,12 @@ struct client *client_find(struct rooms *rooms, const void *connection, bool add
     return find_or_add(&rooms->clients, key, add);
 }
 
-struct crowd *crowd_find(struct rooms *rooms, const struct room *room, struct field field, bool add)
+struct crowd *crowd_find(struct rooms *rooms, struct room *room, struct field field, bool add)
 {
+    struct bytes topic;
+    if (room->crowd && bytes_equal(crowd_field(room->crowd, &topic).keys, field.keys)) {
+        return room->crowd;
+    }
     buffer_rewind(&rooms->scratch, 0);
     buffer_put_sized(&rooms->scratch, room_topic(room));
     buffer_put(&rooms->scratch, field.keys);
@@ -46,12 +50,17 @@ struct crowd *crowd_find(struct rooms *rooms, const struct room *room, struct fi
                               : find_or_add(&rooms->crowds, buffer_bytes(&rooms->scratch), add);
     if (crowd) {
         crowd->depth = field.depth;
+        room_set_crowd(rooms, room, crowd);
     }
     return crowd;
 }
 
 struct seat *seat_find(const struct rooms *rooms, struct client *client, struct crowd *crowd)
 {
+    if (crowd->count <= 1) {
+        struct seat *only = LIST_FIRST(&crowd->seats);
+        return only && only->key.client == client ? only : NULL;
+    }
     struct seat_key key = {client, crowd};
     return (struct seat *)table_find(&rooms->seats, (struct bytes){(char *)&key, sizeof key});
 }
@@ -78,8 +87,20 @@ void seat_remove(struct rooms *rooms, struct seat *seat)
 
 void crowd_drop_if_empty(struct rooms *rooms, struct crowd *crowd)
 {
-    if (crowd->count == 0) {
+    if (crowd->count == 0 && !crowd->is_at_hand) {
         table_delete(&rooms->crowds, &crowd->entry);
+    }
+}
+
+void room_set_crowd(struct rooms *rooms, struct room *room, struct crowd *crowd)
+{
+    if (room->crowd) {
+        room->crowd->is_at_hand = false;
+        crowd_drop_if_empty(rooms, room->crowd);
+    }
+    room->crowd = crowd;
+    if (crowd) {
+        crowd->is_at_hand = true;
     }
 }
 

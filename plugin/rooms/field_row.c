@@ -56,6 +56,7 @@ static bool fold_row(struct rooms *rooms, struct row *base)
     row->header = (struct change_header){0};
     row->count = 0;
     row->size = row->keys_size;
+    row->capacity = backlog_may_grow(rooms, base->room) ? row->capacity : 0;
     return true;
 }
 
@@ -103,14 +104,36 @@ static bool fits(const struct field_row *row, struct bytes contribution)
            row->size + CONTRIBUTION_OVERHEAD + contribution.size <= row->capacity;
 }
 
+/* Drops the items that newer ones in the row have already pushed out of their list. */
+static void drop_surplus(struct field_row *row)
+{
+    char *start = row->bytes + row->keys_size;
+    struct reader kept = reader_of(bytes_between(start, row->bytes + row->size));
+    for (; row->count > row->block->keep; row->count--) {
+        contribution_read(&kept);
+    }
+    memmove(start, kept.at, kept.left);
+    row->size = (uint16_t)(row->keys_size + kept.left);
+}
+
+static bool make_room(struct rooms *rooms, struct field_row *row, struct bytes contribution)
+{
+    /* Unless half can go, moving the rest each time would cost more than joining it. */
+    if (row->block->fold->uses_keep && row->count >= 2 * row->block->keep) {
+        drop_surplus(row);
+    }
+    return fits(row, contribution) || (fold_row(rooms, &row->row) && fits(row, contribution));
+}
+
 bool field_row_add(struct rooms *rooms, struct field_row *row, struct change_header header,
                    struct bytes contribution)
 {
-    if (!fits(row, contribution) && !(fold_row(rooms, &row->row) && fits(row, contribution))) {
+    if (!fits(row, contribution) && !make_room(rooms, row, contribution)) {
         return false;
     }
     char *end = contribution_write(row->bytes + row->size, header.newest, contribution);
     row->size = (uint16_t)(end - row->bytes);
+    row->row.tail = end;
     row->count++;
     change_header_join(&row->header, header);
     backlog_note(rooms, &row->row, header);

@@ -17,6 +17,7 @@ _Static_assert(RENDERED_PER_BYTE *ROW_SIZE <= ROW_MOST_RENDERED &&
 
 struct patch_row {
     struct row row;
+    bool is_to_an_object; /* else each is new bytes for the whole state */
     uint16_t size;
     uint16_t last;          /* where the last patch starts */
     uint16_t recorded;      /* how far they have records */
@@ -67,7 +68,7 @@ static bool record(struct rooms *rooms, struct row *base)
 
 /* Waits for memory overlap only if they begin together. So first all the shortcuts are asked for,
  * then all the members that they lead to. */
-static void prefetch_members(const struct node *top, struct reader changes)
+PREFETCHER void prefetch_members(const struct node *top, struct reader changes)
 {
     struct node **slots[ROW_SIZE / 4];
     size_t found = 0;
@@ -108,13 +109,27 @@ static bool join(struct rooms *rooms, struct row *row)
 
 static const struct row_kind PATCH_ROW = {.record = record, .join = join};
 
-static struct patch_row *row_of(struct rooms *rooms, struct room *room)
+/* What waits must leave the kind of the state as it is, since folds go by that. */
+static struct patch_row *row_for(struct rooms *rooms, struct room *room, struct bytes change)
 {
-    if (room->backlog) {
-        return room->backlog->kind == &PATCH_ROW ? (struct patch_row *)room->backlog : NULL;
+    struct change_reader reader = change_open(change);
+    struct entry top = {0};
+    change_read_entry(&reader, &top);
+    bool is_to_an_object = top.object_at;
+    if (!is_to_an_object && !top.value.size) {
+        return NULL;
     }
-    struct patch_row *row = backlog_add_row(rooms, room, &PATCH_ROW, sizeof *row);
+    struct patch_row *row = (struct patch_row *)room->backlog;
     if (row) {
+        return row->row.kind == &PATCH_ROW && row->is_to_an_object == is_to_an_object ? row : NULL;
+    }
+    const struct node *state = &state_tree(&room->state)->top;
+    bool keeps_kind = is_to_an_object ? state->object_at != 0 : state->value_size != 0;
+    row = keeps_kind && backlog_may_grow(rooms, room)
+              ? backlog_add_row(rooms, room, &PATCH_ROW, sizeof *row)
+              : NULL;
+    if (row) {
+        row->is_to_an_object = is_to_an_object;
         row->size = row->last = row->recorded = 0;
     }
     return row;
@@ -122,7 +137,8 @@ static struct patch_row *row_of(struct rooms *rooms, struct room *room)
 
 bool patch_row_add(struct rooms *rooms, struct room *room, struct bytes change)
 {
-    struct patch_row *row = change.size + VARINT_MAX <= ROW_SIZE ? row_of(rooms, room) : NULL;
+    struct patch_row *row =
+        change.size + VARINT_MAX <= ROW_SIZE ? row_for(rooms, room, change) : NULL;
     if (!row) {
         return false;
     }
@@ -133,6 +149,7 @@ bool patch_row_add(struct rooms *rooms, struct room *room, struct bytes change)
     }
     row->recorded = row->recorded < start ? row->recorded : start;
     row->last = start;
+    row->row.tail = row->changes + start;
     row->size = (uint16_t)(varint_write_sized(row->changes + start, change) - row->changes);
     backlog_note(rooms, &row->row, change_open(change).header);
     return true;

@@ -19,7 +19,7 @@ static bool write_part(struct rooms *rooms, struct room *room, struct field fiel
     struct fold_input input = {.field = field, .header.newest = now, .change = &rooms->change};
     buffer_rewind(input.change, 0);
     change_put_header(input.change, input.header);
-    field_open_parts(&input, NULL, 0);
+    field_open_parts(&input, NULL, (struct entry){0});
     field_put_part(&input, (struct part){part_id_of(node_key(part)),
                                          bytes_between(value, varint_write(value, headcount)), now,
                                          part->cleared});
@@ -45,15 +45,7 @@ bool presence_enter(struct rooms *rooms, struct room *room, struct field field,
     }
     bool seated = seat_find(rooms, client, crowd) || (*added = seat_add(rooms, client, crowd));
     *headcount = crowd->count;
-    crowd_drop_if_empty(rooms, crowd);
     return seated;
-}
-
-void presence_undo(struct rooms *rooms, struct seat *added)
-{
-    struct crowd *crowd = added->key.crowd;
-    seat_remove(rooms, added);
-    crowd_drop_if_empty(rooms, crowd);
 }
 
 static bool add_to_row(struct rooms *rooms, struct room *room, struct field field, size_t headcount)
@@ -88,9 +80,8 @@ static void vacate(struct rooms *rooms, struct room *room, struct seat *seat)
     struct crowd *crowd = seat->key.crowd;
     seat_remove(rooms, seat);
 
-    struct reader key = reader_of((struct bytes){crowd->key, crowd->entry.key_size});
-    struct bytes topic = read_sized(&key);
-    struct field field = {read_rest(&key), crowd->depth};
+    struct bytes topic;
+    struct field field = crowd_field(crowd, &topic);
     room = room ? room : rooms_find(rooms, topic);
     bool written = room && room->exists && write_headcount(rooms, room, field, crowd->count);
     crowd_drop_if_empty(rooms, crowd);
@@ -141,7 +132,7 @@ static bool settle_parts(struct settling *settling, const struct node *node, siz
         }
         const struct crowd *crowd =
             part == own ? crowd_find(rooms, settling->room, field, false) : NULL;
-        if (part == own && rooms->scratch.failed) {
+        if (part == own && !crowd && rooms->scratch.failed) {
             return false;
         }
         size_t headcount = crowd ? crowd->count : 0;

@@ -159,6 +159,7 @@ static void empty(struct rooms *rooms, struct room *room)
     room_set_due(rooms, room, 0);
     queue_set(&rooms->queue, room, NEVER);
     room_set_last_writer(room, NULL);
+    room_set_crowd(rooms, room, NULL);
     room->unsent = false;
     room->unshared_since = 0;
     room->seq = 0;
@@ -238,26 +239,17 @@ struct tree *room_open_top(struct rooms *rooms, struct room *room)
 /* Expiry runs on the monotonic clock, so that no jump of the stamps' clock deletes rooms. */
 static void note_stamps(struct rooms *rooms, struct room *room, struct change_header header)
 {
-
     if (header.updated && header.updated == state_header(&room->state).updated) {
         room->last_update = earlier(header.updated - rooms->clock_offset, rooms->now);
     }
     note_existence(rooms, room);
 }
 
-void room_note_header(struct rooms *rooms, struct room *room, struct change_header header,
-                      bool is_own)
-{
-    note_stamps(rooms, room, header);
-    room->unsent = true;
-    if (is_own && !room->unshared_since) {
-        room->unshared_since = header.newest;
-    }
-}
-
 void room_note_change(struct rooms *rooms, struct room *room, struct bytes change, bool is_own)
 {
-    room_note_header(rooms, room, change_open(change).header, is_own);
+    struct change_header header = change_open(change).header;
+    note_stamps(rooms, room, header);
+    room_note_write(room, header, is_own);
     record_change(rooms, room, change, is_own);
 }
 

@@ -1,6 +1,6 @@
-/* apply, near the end, finds the room. fold_into_room goes on by overwrite or by collect, each of
- * which has the fold write a change and joins it, or leaves it in the backlog. announce then tells
- * the pacer. */
+/* update_apply_at, near the end, finds the room. fold_into_room goes on by overwrite or by collect,
+ * each of which has the fold write a change and joins it, or leaves it in the backlog. announce
+ * then tells the pacer. */
 #include "rooms/update.h"
 
 #include "rooms/backlog.h"
@@ -20,18 +20,13 @@ struct attempt {
     const struct update *update;
     struct fold_input input;
     bool is_only_an_event;
+    bool may_be_urgent;
     bool is_urgent;
 };
 
 static bool no_memory(struct problem *cause)
 {
     return problem_set(cause, "out of memory");
-}
-
-static bool is_deletion(const struct update *update)
-{
-    const struct fold *fold = update->route->block->fold;
-    return update->payload.size == 0 && (!fold->collects || fold->follows_clients);
 }
 
 bool update_is_forwarded(const struct update *update)
@@ -41,21 +36,28 @@ bool update_is_forwarded(const struct update *update)
                                   update->payload.size == 0 && !block->fold->collects);
 }
 
-static bool locate(struct rooms *rooms, const struct route *route, struct bytes *topic,
-                   struct field *field, struct problem *cause)
+bool update_locate(struct rooms *rooms, const struct update *update, struct place *place,
+                   struct problem *cause)
 {
+    const struct block *block = place->block = update->route->block;
+    if (update->payload.size > block->max_update) {
+        return problem_set(cause, "the update has %zu bytes, and max_update is %zu",
+                           update->payload.size, block->max_update);
+    }
+    struct field *field = &place->field;
     buffer_rewind(&rooms->topic, 0);
     buffer_rewind(&rooms->keys, 0);
-    *topic = route_room(route, &rooms->topic);
-    field->depth = route->block->field ? route_field(route, &rooms->keys) : 0;
+    place->topic = route_room(update->route, &rooms->topic);
+    field->depth = block->field ? route_field(update->route, &rooms->keys) : 0;
     field->keys = buffer_bytes(&rooms->keys);
     if (rooms->topic.failed || rooms->keys.failed) {
         return no_memory(cause);
     }
-    if (route->block->field && (field->depth == 0 || field->depth > MAX_NESTING)) {
+    if (block->field && (field->depth == 0 || field->depth > MAX_NESTING)) {
         return problem_set(cause, "the topic gives a field of %zu levels; 1 to %d are allowed",
                            field->depth, MAX_NESTING);
     }
+    place->hash = table_hash(&rooms->table, place->topic);
     return true;
 }
 
@@ -138,37 +140,17 @@ static bool join_change(struct attempt *attempt)
     return true;
 }
 
-/* Only what cannot be refused may wait in a backlog, and only for a frame that will join it. */
-static bool may_wait(const struct attempt *attempt)
-{
-    return attempt->room->due && limits_are_far(attempt->rooms, attempt->tree);
-}
-
-static bool patches_an_object(const struct attempt *attempt)
-{
-    struct change_reader reader = change_open(buffer_bytes(attempt->input.change));
-    return attempt->tree->top.object_at && read_byte(&reader.in) & ENTRY_OBJECT;
-}
-
 static bool join_patch(struct attempt *attempt)
 {
-    struct rooms *rooms = attempt->rooms;
+    if (!attempt->may_be_urgent) {
+        return join_change(attempt);
+    }
     const struct pointer_list *urgent = &attempt->input.block->urgent;
-    bool may_be_urgent = watch_is_touched(urgent, buffer_bytes(&rooms->change), true);
-    if (!may_be_urgent && may_wait(attempt) && patches_an_object(attempt) &&
-        patch_row_add(rooms, attempt->room, buffer_bytes(&rooms->change))) {
-        return true;
-    }
-    if (!room_unpack(rooms, attempt->room)) {
-        return no_memory(attempt->input.cause);
-    }
-    uint64_t before = may_be_urgent ? watch_hash(urgent, attempt->tree, &rooms->scratch) : 0;
-    if (!join_change(attempt)) {
-        return false;
-    }
-    attempt->is_urgent =
-        may_be_urgent && before != watch_hash(urgent, attempt->tree, &rooms->scratch);
-    return true;
+    struct buffer *scratch = &attempt->rooms->scratch;
+    uint64_t before = watch_hash(urgent, attempt->tree, scratch);
+    bool accepted = join_change(attempt);
+    attempt->is_urgent = accepted && before != watch_hash(urgent, attempt->tree, scratch);
+    return accepted;
 }
 
 /* A patch onto an object that `last` stored as bytes must keep the object's other members. So it
@@ -197,16 +179,8 @@ static bool join_onto_stored_object(struct attempt *attempt, struct bytes text)
     return accepted;
 }
 
-static bool overwrite(struct attempt *attempt)
+static bool join_into_state(struct attempt *attempt)
 {
-    if (!fold_write_change(&attempt->input) || !split_off_events(attempt) ||
-        !spares_presence(attempt)) {
-        return false;
-    }
-    attempt->is_only_an_event = attempt->input.change->size == 0;
-    if (attempt->is_only_an_event) {
-        return true;
-    }
     const struct node *top = &attempt->tree->top;
     struct bytes stored = top->value_size ? json_trim(node_value(top)) : bytes_of("");
     struct bytes patch = stored.size ? json_trim(attempt->input.payload) : stored;
@@ -214,6 +188,26 @@ static bool overwrite(struct attempt *attempt)
     return both_are_objects && attempt->input.block->fold->patches
                ? join_onto_stored_object(attempt, stored)
                : join_patch(attempt);
+}
+
+static bool overwrite(struct attempt *attempt)
+{
+    struct rooms *rooms = attempt->rooms;
+    if (!fold_write_change(&attempt->input) || !split_off_events(attempt) ||
+        !spares_presence(attempt)) {
+        return false;
+    }
+    struct bytes change = buffer_bytes(&rooms->change);
+    if (change.size == 0) {
+        attempt->is_only_an_event = true;
+        return true;
+    }
+    attempt->may_be_urgent = watch_is_touched(&attempt->input.block->urgent, change, true);
+    if (!attempt->may_be_urgent && patch_row_add(rooms, attempt->room, change)) {
+        return true;
+    }
+    return room_unpack(rooms, attempt->room) ? join_into_state(attempt)
+                                             : no_memory(attempt->input.cause);
 }
 
 static bool join_contribution(struct attempt *attempt, struct bytes value)
@@ -241,16 +235,19 @@ static bool collect(struct attempt *attempt)
         return input->scratch->failed && no_memory(input->cause);
     }
     struct bytes value = buffer_bytes(input->scratch);
-    bool waits = attempt->update->is_unacknowledged && may_wait(attempt);
-    struct field_row *row = waits ? field_row_find(room, input->block, input->field) : NULL;
+    bool may_wait = attempt->update->is_unacknowledged;
+    struct field_row *row = may_wait ? field_row_find(room, input->block, input->field) : NULL;
     if (row && field_row_add(rooms, row, input->header, value)) {
         return true;
     }
     if (!join_contribution(attempt, value)) {
         return false;
     }
-    if (waits) {
+    if (may_wait && backlog_may_grow(rooms, room)) {
         field_row_begin(rooms, room, input->block, input->field, value.size);
+    } else if (room->backlog) {
+        /* The room may have come near a limit, where other fields' updates can be refused. */
+        backlog_join(rooms, room);
     }
     return true;
 }
@@ -278,7 +275,7 @@ static bool fold_into_room(struct attempt *attempt)
     if (accepted && writer) {
         room_set_last_writer(room, writer);
     } else if (!accepted && new_seat) {
-        presence_undo(rooms, new_seat);
+        seat_remove(rooms, new_seat);
     }
     return accepted;
 }
@@ -304,48 +301,36 @@ static void announce(const struct attempt *attempt, bool accepted)
 
 /* Deleting what is not there still clears an old retained message, and in a cluster may overtake
  * a write that is on its way. But that is not worth a refusal, or going past a limit. */
-static bool deletes_nothing(const struct rooms *rooms, const struct update *update,
-                            struct bytes topic)
+static bool deletes_nothing(const struct rooms *rooms, const struct place *place)
 {
-    const struct block *block = update->route->block;
     struct problem unused;
-    return (block->field && !rooms_have_peers(rooms)) ||
+    return (place->block->field && !rooms_have_peers(rooms)) ||
            rooms->table.count >= rooms->config->max_rooms ||
-           !may_create(rooms, block, topic, &unused);
+           !may_create(rooms, place->block, place->topic, &unused);
 }
 
-static bool apply(struct rooms *rooms, const struct update *update, struct problem *cause)
+bool update_apply_at(struct rooms *rooms, const struct update *update, const struct place *place,
+                     struct problem *cause)
 {
-    const struct block *block = update->route->block;
-    if (update->payload.size > block->max_update) {
-        return problem_set(cause, "the update has %zu bytes, and max_update is %zu",
-                           update->payload.size, block->max_update);
-    }
-    struct bytes topic;
-    struct field field;
-    if (!locate(rooms, update->route, &topic, &field, cause)) {
-        return false;
-    }
+    const struct block *block = place->block;
     limits_make_room(rooms);
+    struct room *room = (struct room *)table_find_hashed(&rooms->table, place->topic, place->hash);
 
-    struct room *room = rooms_find(rooms, topic);
-    if (room) {
-        room_prefetch(room);
-    }
-    if (is_deletion(update) && block->fold->follows_clients) {
+    bool is_empty = update->payload.size == 0;
+    if (is_empty && block->fold->follows_clients) {
         if (room) {
-            presence_leave(rooms, room, field, update->connection);
+            presence_leave(rooms, room, place->field, update->connection);
         }
         return true;
     }
     if (!room || !room->exists) {
-        if (is_deletion(update) && deletes_nothing(rooms, update, topic)) {
+        if (is_empty && !block->fold->collects && deletes_nothing(rooms, place)) {
             return true;
         }
-        if (!may_create(rooms, block, topic, cause)) {
+        if (!may_create(rooms, block, place->topic, cause)) {
             return false;
         }
-        if (!room && !(room = rooms_add(rooms, topic, block->rule))) {
+        if (!room && !(room = rooms_add(rooms, place->topic, block->rule))) {
             return no_memory(cause);
         }
     }
@@ -354,8 +339,9 @@ static bool apply(struct rooms *rooms, const struct update *update, struct probl
                               .room = room,
                               .tree = NULL,
                               .update = update,
-                              .input = rooms_fold_input(rooms, block, field, cause),
+                              .input = rooms_fold_input(rooms, block, place->field, cause),
                               .is_only_an_event = false,
+                              .may_be_urgent = false,
                               .is_urgent = false};
     attempt.input.payload = update->payload;
     buffer_rewind(&rooms->event, 0);
@@ -366,7 +352,15 @@ static bool apply(struct rooms *rooms, const struct update *update, struct probl
 
 bool update_apply(struct rooms *rooms, const struct update *update, struct problem *cause)
 {
-    bool accepted = apply(rooms, update, cause);
+    struct place place;
+    bool is_located = update_locate(rooms, update, &place, cause);
+    const struct room *room =
+        is_located ? (const void *)table_approach(&rooms->table, place.hash, SIZE_MAX) : NULL;
+    if (room) {
+        /* The wait passes while the payload is scanned. */
+        room_prefetch(room);
+    }
+    bool accepted = is_located && update_apply_at(rooms, update, &place, cause);
     /* An acknowledgement also vouches for what its client sent before. */
     while (!update->is_unacknowledged && backlog_record_oldest(rooms)) {
     }

@@ -401,8 +401,8 @@ static const char *pass_compact(struct scanner *scanner, const char *at, unsigne
         return end && (value.data == at || starts_with(scanner, at, "null")) ? end : NULL;
     }
     int closing = first == '{' ? '}' : ']';
-    if (depth == MAX_NESTING || peek(scanner, at + 1) == closing) {
-        return depth == MAX_NESTING ? NULL : at + 2;
+    if (depth > MAX_NESTING || peek(scanner, at + 1) == closing) {
+        return depth > MAX_NESTING ? NULL : at + 2;
     }
     do {
         bool escaped;

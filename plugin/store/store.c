@@ -14,12 +14,12 @@
 /* With no change at all, so that the store knows until when it was in the cluster. */
 #define IDLE_PERIOD MINUTE
 #define FAILURE_PERIOD SECOND
-/* With the writer's half second between syncs, these keep a power cut's cost under a second. */
-#define BACKLOG_PERIOD (250 * MILLISECOND)
+/* With the writer's SYNC_PERIOD, these keep a power cut's cost under a second. */
+#define BACKLOG_PERIOD (500 * MILLISECOND)
 #define FLUSH_PERIOD (20 * MILLISECOND)
 
 enum {
-    CHECKPOINT_JOURNAL_SIZE = 16 << 20,
+    CHECKPOINT_JOURNAL_SIZE = 32 << 20,
     FLUSH_SIZE = 64 << 10,
     BATCH_SIZE = 1 << 20,
 };

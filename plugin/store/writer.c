@@ -8,7 +8,7 @@
 #include <semaphore.h>
 #include <stdlib.h>
 
-#define SYNC_PERIOD (500 * MILLISECOND)
+#define SYNC_PERIOD (400 * MILLISECOND)
 
 struct writer {
     const char *path;

@@ -305,7 +305,7 @@ static void assert_a_crash_keeps(const char *state)
 TEST(a_flood_at_qos_0_reaches_the_journal_soon_and_only_once)
 {
     flood_at_qos_0();
-    assert_in_range(store_wake_time(store) - core->rooms->now, 1, 300 * MILLISECOND);
+    assert_in_range(store_wake_time(store) - core->rooms->now, 1, 550 * MILLISECOND);
     core->rooms->now = store_wake_time(store);
     while (store_step(store)) {
     }
