@@ -2,9 +2,9 @@
  * together.
  *
  * An update waits for memory four times in a row: for its bucket, its room, the room's backlog and
- * the end of that. Each update that comes in asks for the next of these for the ones before it, so
- * the waits pass while the broker reads its sockets. Each is applied as of the time it came,
- * so intake_apply must come before every other call into the rooms. The broker's thread.
+ * the end of that. Many updates can wait for each of these at once. Each is then applied as of the
+ * time it came, so intake_apply must come before every other call into the rooms.
+ * The broker's thread.
  */
 #pragma once
 
