@@ -26,6 +26,14 @@
 
 TAILQ_HEAD(shared_rooms, shared_room);
 
+/* How far this broker has come with a room since its last frame. pacer.c draws it. */
+struct round {
+    bool is_bystander : 1; /* another broker offered first */
+    bool has_offered : 1;
+    bool has_offered_late : 1;
+    bool has_claimed : 1;
+};
+
 struct shared_room {
     /* What the Stream said. While `is_apart` is false, that is the room's own state. */
     struct state replica;
@@ -40,16 +48,12 @@ struct shared_room {
 
     bool is_apart : 1;
     bool is_provisional : 1;   /* has stamps from before this broker knew the cluster's time */
-    bool is_ahead : 1;         /* we sent a frame that the Stream may not cover */
+    bool is_ahead : 1;         /* we sent a frame that the Stream may not cover... */
+    bool has_demanded : 1;     /* ...and have asked for a shared one to follow it */
     bool has_missed_frame : 1; /* and rejoins once the Stream has been read up to the present */
     bool needs_offer : 1;
     bool is_urgent : 1;
-    /* Since the last frame: */
-    bool has_offered : 1;
-    bool has_offered_late : 1;
-    bool has_demanded : 1;
-    bool has_claimed : 1;
-    bool is_bystander : 1; /* another broker offered first */
+    struct round round;
 };
 
 enum phase {

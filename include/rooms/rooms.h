@@ -1,6 +1,6 @@
 /* All the rooms of one broker: the core. It does no I/O and is given the time.
  *
- *   update.h -> a fold -> state/join.h -> the pacer -> queue.h -> frames.h -> the outlet
+ *   update.h -> attempt.h -> state/join.h -> the pacer -> queue.h -> frames.h -> the outlet
  *
  * Set `now` before each call from outside. The broker's thread.
  */
@@ -186,24 +186,3 @@ void room_forget(struct rooms *rooms, struct room *room);
 
 /* Takes the room out of memory only. It must not be on the store's list. */
 void room_free(struct rooms *rooms, struct room *room);
-
-/* The room's tree, valid until another room is opened. NULL when out of memory. room_open lets
- * the pacer prepare first; room_unpack is for the pacer itself. */
-struct tree *room_open(struct rooms *rooms, struct room *room, bool to_write);
-struct tree *room_unpack(struct rooms *rooms, struct room *room);
-
-/* Opens it to write, but leaves a backlog waiting: only the kind of its top may be relied on. */
-struct tree *room_open_top(struct rooms *rooms, struct room *room);
-
-/* Packs the room that has been open longest. False if none is. */
-bool rooms_pack_oldest(struct rooms *rooms);
-
-/* Joins a valid change into the room's open tree, and records it. False when out of memory. */
-bool room_join(struct rooms *rooms, struct room *room, struct bytes change, bool is_own,
-               bool *gained);
-
-/* The bookkeeping of room_join, for a caller that has joined by itself. */
-void room_note_change(struct rooms *rooms, struct room *room, struct bytes change, bool is_own);
-
-/* Replaces the state by a valid change, and records that. False when out of memory. */
-bool room_replace(struct rooms *rooms, struct room *room, struct bytes state);

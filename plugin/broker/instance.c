@@ -35,7 +35,7 @@ static bool build(struct instance *instance, struct problem *problem)
                                        random[1] | 1, clock_now(), clock_read(CLOCK_REALTIME));
     instance->rooms = rooms;
     if (!rooms || (config->redis.enabled && !(instance->cluster = cluster_create(rooms)))) {
-        return problem_set(problem, "out of memory");
+        return problem_no_memory(problem);
     }
     log_notice(rooms, "version " ROOMSTATE_VERSION);
     config_describe(config, log_notice, rooms);
@@ -59,7 +59,7 @@ struct instance *instance_create(struct config *config, struct problem *problem)
     struct instance *instance = calloc(1, sizeof *instance);
     if (!instance) {
         config_free(config);
-        problem_set(problem, "out of memory");
+        problem_no_memory(problem);
         return NULL;
     }
     instance->config = config;

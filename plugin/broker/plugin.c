@@ -31,7 +31,7 @@ static struct config *parse(const struct mosquitto_opt *options, size_t count,
 {
     struct config_line *lines = calloc(count + 1, sizeof *lines);
     if (!lines) {
-        problem_set(problem, "out of memory");
+        problem_no_memory(problem);
         return NULL;
     }
     for (size_t i = 0; i < count; i++) {

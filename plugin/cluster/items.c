@@ -80,7 +80,7 @@ static bool take_offer(struct cluster *cluster, struct room *room, const struct 
             pacer_new_round(cluster, room, due);
         }
         room_set_due(rooms, room, earlier(room->due, due));
-        room->shared->is_bystander |= is_first && !is_ours;
+        room->shared->round.is_bystander |= is_first && !is_ours;
     }
     /* Another broker may have taken us for dead, or may itself speak for one that is. */
     bool corrected = false;

@@ -20,9 +20,7 @@
 
 void pacer_new_round(struct cluster *cluster, struct room *room, nanos due)
 {
-    struct shared_room *shared = room->shared;
-    shared->has_offered = shared->has_offered_late = shared->has_claimed = shared->is_bystander =
-        false;
+    room->shared->round = (struct round){0};
     room_set_due(cluster->rooms, room, due);
 }
 
@@ -49,8 +47,8 @@ void pacer_offer(struct cluster *cluster, struct room *room)
         return;
     }
     shared->needs_offer = false;
-    shared->has_offered = true;
-    shared->has_offered_late |= rooms->now >= room->due - lead_time(cluster);
+    shared->round.has_offered = true;
+    shared->round.has_offered_late |= rooms->now >= room->due - lead_time(cluster);
     shared->has_demanded = shared->is_ahead;
     struct item offer = {
         .kind = ITEM_OFFER,
@@ -79,7 +77,7 @@ static void claim(struct cluster *cluster, struct room *room)
                         .topic = room_topic(room),
                         .skips_unchanged = room->rule->skip_unchanged,
                         .is_urgent = shared->is_urgent};
-    shared->has_claimed = true;
+    shared->round.has_claimed = true;
     shared->is_urgent = false;
     claims_add(&cluster->outbox.claims, cluster->prefix, room_topic(room), limit);
     outbox_add(cluster, &item);
@@ -102,14 +100,16 @@ static nanos offer_time(const struct cluster *cluster, const struct room *room)
 {
     const struct shared_room *shared = room->shared;
     bool deadline_is_known =
-        shared->agreed.is_pending || shared->has_offered || room->due == room_free_at(room);
+        shared->agreed.is_pending || shared->round.has_offered || room->due == room_free_at(room);
     if (!shared->needs_offer) {
         return NEVER;
     }
     if (!deadline_is_known || (shared->is_ahead && !shared->has_demanded)) {
         return 0;
     }
-    return shared->has_offered_late || shared->has_claimed ? NEVER : room->due - lead_time(cluster);
+    return shared->round.has_offered_late || shared->round.has_claimed
+               ? NEVER
+               : room->due - lead_time(cluster);
 }
 
 static nanos claim_time(const struct room *room)
@@ -118,8 +118,9 @@ static nanos claim_time(const struct room *room)
     if (shared->is_urgent) {
         return 0;
     }
-    bool is_first = !shared->is_bystander && (shared->has_offered || shared->needs_offer);
-    return shared->has_claimed ? NEVER : room->due + (is_first ? 0 : BYSTANDER_DELAY);
+    bool is_first =
+        !shared->round.is_bystander && (shared->round.has_offered || shared->needs_offer);
+    return shared->round.has_claimed ? NEVER : room->due + (is_first ? 0 : BYSTANDER_DELAY);
 }
 
 /* A Redis that is merely working through a backlog is worth waiting for. */

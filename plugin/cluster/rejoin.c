@@ -2,6 +2,7 @@
  * own, or have missed the cluster's. */
 #include "cluster/node.h"
 
+#include "rooms/contents.h"
 #include "rooms/frames.h"
 #include "rooms/presence.h"
 #include "rooms/records.h"

@@ -4,6 +4,7 @@
  * copy is dropped. */
 #include "cluster/node.h"
 
+#include "rooms/contents.h"
 #include "state/encode.h"
 
 static bool shift_to_cluster_time(struct cluster *cluster, struct room *room)

@@ -8,9 +8,8 @@ bool fold_write_change(struct fold_input *input)
     buffer_rewind(input->scratch, 0);
     change_put_header(input->change, input->header);
     bool written = input->block->fold->write_change(input);
-    return input->change->failed || input->scratch->failed
-               ? problem_set(input->cause, "out of memory")
-               : written;
+    return input->change->failed || input->scratch->failed ? problem_no_memory(input->cause)
+                                                           : written;
 }
 
 const struct node *field_find(const struct tree *tree, struct field field, stamp *floor)

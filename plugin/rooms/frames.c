@@ -2,6 +2,7 @@
 
 #include "base/checksum.h"
 #include "rooms/clients.h"
+#include "rooms/contents.h"
 #include "rooms/presence.h"
 #include "rooms/records.h"
 #include "state/render.h"

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "rooms/backlog.h"
+#include "rooms/contents.h"
 
 static bool memory_is_full(const struct rooms *rooms)
 {

@@ -1,6 +1,7 @@
 #include "rooms/presence.h"
 
 #include "folds/presence.h"
+#include "rooms/contents.h"
 #include "rooms/field_row.h"
 
 static const struct node *own_part(const struct rooms *rooms, const struct tree *tree,

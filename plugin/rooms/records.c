@@ -1,6 +1,7 @@
 #include "rooms/records.h"
 
 #include "rooms/backlog.h"
+#include "rooms/contents.h"
 #include "rooms/frames.h"
 #include "state/parts.h"
 

@@ -15,6 +15,8 @@ struct scanner {
     const char *end;
     char *to;
     unsigned options;
+    unsigned max_depth;
+    bool is_loose; /* it has met white space, nan or infinity */
     struct json_error *error;
 };
 
@@ -46,9 +48,10 @@ static inline bool is_space(int byte)
     return byte <= ' ' && (byte == ' ' || byte == '\n' || byte == '\r' || byte == '\t');
 }
 
-static inline const char *skip_space(const struct scanner *scanner, const char *at)
+static inline const char *skip_space(struct scanner *scanner, const char *at)
 {
     while (is_space(peek(scanner, at))) {
+        scanner->is_loose = true;
         at++;
     }
     return at;
@@ -66,7 +69,6 @@ static inline uint64_t load_word(const char *at)
 /* Passes ASCII that is no control, quote or backslash, eight bytes at a time. */
 static inline const char *skip_plain_text(const struct scanner *scanner, const char *at)
 {
-
     for (; scanner->end - at >= 8; at += 8) {
         uint64_t word = load_word(at);
         uint64_t special = word | (word - ONES * 0x20) | ((word ^ ONES * '"') - ONES) |
@@ -169,6 +171,7 @@ static const char *scan_no_number(struct scanner *scanner, const char *start)
     for (size_t i = 0; i < sizeof WORDS / sizeof *WORDS; i++) {
         size_t size = strlen(WORDS[i]);
         if ((size_t)(scanner->end - at) >= size && strncasecmp(at, WORDS[i], size) == 0) {
+            scanner->is_loose = true;
             return at + size;
         }
     }
@@ -228,7 +231,7 @@ HOT const char *scan_separator(struct scanner *scanner, const char *at, int clos
 static inline const char *scan_opening(struct scanner *scanner, const char *at, int closing,
                                        unsigned depth, bool *more)
 {
-    if (depth == MAX_NESTING) {
+    if (depth == scanner->max_depth) {
         return fail_too_deep(scanner, at);
     }
     at = skip_space(scanner, at + 1);
@@ -236,23 +239,29 @@ static inline const char *scan_opening(struct scanner *scanner, const char *at, 
     return *more ? at : at + 1;
 }
 
-static inline void emit(struct scanner *scanner, struct bytes bytes)
+HOT void emit(struct scanner *scanner, bool copies, struct bytes bytes)
 {
-    scanner->to = bytes_copy(scanner->to, bytes);
+    if (copies) {
+        scanner->to = bytes_copy(scanner->to, bytes);
+    }
 }
 
-static const char *copy_compact(struct scanner *scanner, const char *at, unsigned depth)
+static const char *copy_value(struct scanner *scanner, const char *at, unsigned depth);
+static const char *pass_value(struct scanner *scanner, const char *at, unsigned depth);
+
+/* If it `copies`, it writes the value's compact form. */
+HOT const char *scan_value(struct scanner *scanner, const char *at, unsigned depth, bool copies)
 {
     int first = peek(scanner, at);
     if (first != '{' && first != '[') {
         struct bytes value;
         at = scan_scalar(scanner, at, &value);
-        emit(scanner, value);
+        emit(scanner, copies, value);
         return at;
     }
-    int closing = first == '{' ? '}' : ']';
+    char closing = first == '{' ? '}' : ']';
     bool more = false;
-    *scanner->to++ = (char)first;
+    emit(scanner, copies, (struct bytes){at, 1});
     for (at = scan_opening(scanner, at, closing, depth, &more); at && more;) {
         if (first == '{') {
             struct bytes key;
@@ -261,17 +270,25 @@ static const char *copy_compact(struct scanner *scanner, const char *at, unsigne
             if (!at) {
                 return NULL;
             }
-            emit(scanner, (struct bytes){key.data - 1, key.size + 2});
-            *scanner->to++ = ':';
+            emit(scanner, copies, (struct bytes){key.data - 1, key.size + 2});
+            emit(scanner, copies, bytes_of(":"));
         }
-        at = copy_compact(scanner, at, depth + 1);
+        at = (copies ? copy_value : pass_value)(scanner, at, depth + 1);
         at = at ? scan_separator(scanner, at, closing, &more) : NULL;
-        if (at && more) {
-            *scanner->to++ = ',';
-        }
+        emit(scanner, copies && at && more, bytes_of(","));
     }
-    *scanner->to++ = (char)closing;
+    emit(scanner, copies, (struct bytes){&closing, 1});
     return at;
+}
+
+static const char *copy_value(struct scanner *scanner, const char *at, unsigned depth)
+{
+    return scan_value(scanner, at, depth, true);
+}
+
+static const char *pass_value(struct scanner *scanner, const char *at, unsigned depth)
+{
+    return scan_value(scanner, at, depth, false);
 }
 
 /* For bytes whose size is known only once they are written, at `start + VARINT_MAX`. */
@@ -307,7 +324,7 @@ HOT const char *put_value(struct scanner *scanner, const char *at, char *tag, un
     if (first == '[') {
         char *start = scanner->to;
         scanner->to += VARINT_MAX;
-        at = copy_compact(scanner, at, depth);
+        at = copy_value(scanner, at, depth);
         scanner->to = prefix_with_size(start, scanner->to);
         return at;
     }
@@ -353,6 +370,7 @@ static bool begin(struct scanner *scanner, struct buffer *out, struct bytes text
         return false;
     }
     scanner->end = text.data + text.size;
+    scanner->max_depth = MAX_NESTING;
     scanner->to = out->data + out->size;
     return true;
 }
@@ -388,40 +406,17 @@ bool json_put_compact(struct buffer *out, struct bytes text, struct json_error *
 {
     struct scanner scanner = {.error = error};
     return begin(&scanner, out, text, 0) &&
-           finish(&scanner, copy_compact(&scanner, text.data, 0), out);
+           finish(&scanner, copy_value(&scanner, text.data, 0), out);
 }
 
-/* Follows a value that must already be compact, and so needs nowhere to write. */
-static const char *pass_compact(struct scanner *scanner, const char *at, unsigned depth)
-{
-    int first = peek(scanner, at);
-    if (first != '{' && first != '[') {
-        struct bytes value;
-        const char *end = scan_scalar(scanner, at, &value);
-        return end && (value.data == at || starts_with(scanner, at, "null")) ? end : NULL;
-    }
-    int closing = first == '{' ? '}' : ']';
-    if (depth > MAX_NESTING || peek(scanner, at + 1) == closing) {
-        return depth > MAX_NESTING ? NULL : at + 2;
-    }
-    do {
-        bool escaped;
-        if (first == '{') {
-            at = peek(scanner, at + 1) == '"' ? scan_string(scanner, at + 1, &escaped) : NULL;
-            if (!at || peek(scanner, at) != ':') {
-                return NULL;
-            }
-        }
-        at = pass_compact(scanner, at + 1, depth + 1);
-    } while (at && peek(scanner, at) == ',');
-    return at && peek(scanner, at) == closing ? at + 1 : NULL;
-}
-
+/* NULL unless the text starts with a compact value. A list is one level deeper than its items. */
 static const char *end_of_compact(struct bytes text)
 {
     struct json_error error;
-    struct scanner scanner = {.end = text.data + text.size, .error = &error};
-    return pass_compact(&scanner, text.data, 0);
+    struct scanner scanner = {
+        .end = text.data + text.size, .max_depth = MAX_NESTING + 1, .error = &error};
+    const char *end = pass_value(&scanner, text.data, 0);
+    return scanner.is_loose ? NULL : end;
 }
 
 bool json_is_compact_value(struct bytes text)

@@ -227,7 +227,6 @@ void tree_free(struct tree *tree)
         free_with_siblings(RB_ROOT(&tree->top.children));
         node_drop_value(&tree->top);
         memory_free(tree->top.shortcuts);
-
         memory_free(tree);
     }
 }

@@ -18,15 +18,15 @@
 #define TEXT_OF(number) #number
 #define TEXT(number) TEXT_OF(number)
 
-static const char SCHEMA[] =
-    "PRAGMA application_id = " TEXT(APPLICATION_ID) "; PRAGMA user_version = " TEXT(
-        FORMAT) ";"
-                "CREATE TABLE meta (store_id INTEGER, saved_generation INTEGER, solo_writer "
-                "INTEGER,"
-                " clock_ahead INTEGER, last_in_cluster INTEGER);"
-                "INSERT INTO meta DEFAULT VALUES;"
-                "CREATE TABLE rooms (topic TEXT PRIMARY KEY NOT NULL, saved BLOB NOT NULL,"
-                " checksum INTEGER NOT NULL);";
+#define SET_APPLICATION_ID "PRAGMA application_id = " TEXT(APPLICATION_ID) ";"
+#define SET_FORMAT "PRAGMA user_version = " TEXT(FORMAT) ";"
+
+static const char SCHEMA[] = SET_APPLICATION_ID SET_FORMAT
+    "CREATE TABLE meta (store_id INTEGER, saved_generation INTEGER, solo_writer INTEGER,"
+    " clock_ahead INTEGER, last_in_cluster INTEGER);"
+    "INSERT INTO meta DEFAULT VALUES;"
+    "CREATE TABLE rooms (topic TEXT PRIMARY KEY NOT NULL, saved BLOB NOT NULL,"
+    " checksum INTEGER NOT NULL);";
 
 enum statement {
     PUT_ROOM,
@@ -209,7 +209,6 @@ void database_close(struct database *database)
         sqlite3_finalize(database->statements[i]);
     }
     sqlite3_close(database->sqlite);
-
     free(database);
 }
 

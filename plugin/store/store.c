@@ -301,7 +301,7 @@ struct store *store_open(const char *path, struct rooms *rooms, struct wake_up w
 {
     struct store *store = malloc(sizeof *store);
     if (!store) {
-        problem_set(problem, "out of memory");
+        problem_no_memory(problem);
         return NULL;
     }
     *store = (struct store){.path = path, .rooms = rooms, .journal.files = {-1, -1}, .is_ok = true};

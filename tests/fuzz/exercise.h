@@ -1,6 +1,7 @@
 /* What must hold of a room, whatever valid bytes its state was made from. */
 #pragma once
 
+#include "rooms/contents.h"
 #include "state/encode.h"
 #include "state/render.h"
 #include "unit/core.h"

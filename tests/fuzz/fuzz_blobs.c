@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "cluster/wire.h"
 #include "fuzz/exercise.h"
+#include "rooms/contents.h"
 #include "rooms/frames.h"
 #include "rooms/presence.h"
 

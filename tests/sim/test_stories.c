@@ -1,5 +1,6 @@
 /* Promises that take an hour, or an exact order of events, on a simulated cluster of three. */
 #include "base/memory.h"
+#include "rooms/contents.h"
 #include "sim/world.h"
 
 #include <setjmp.h>

@@ -1,5 +1,6 @@
 #include "unit/core.h"
 
+#include "rooms/contents.h"
 #include "rooms/presence.h"
 #include "state/render.h"
 #include "unit/config_text.h"

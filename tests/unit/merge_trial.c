@@ -1,6 +1,7 @@
 #include "unit/merge_trial.h"
 
 #include "base/checksum.h"
+#include "rooms/contents.h"
 #include "state/json.h"
 
 #define ROOM "room/a"

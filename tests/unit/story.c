@@ -1,5 +1,6 @@
 #include "unit/story.h"
 
+#include "rooms/contents.h"
 #include "rooms/records.h"
 
 #define LONG "a value that is too long to live inside its node, and so is allocated by itself"

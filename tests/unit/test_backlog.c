@@ -1,6 +1,7 @@
 /* Updates at QoS 0 wait in backlogs. Nothing that a user sees may tell them from those that do not.
  */
 #include "rooms/backlog.h"
+#include "rooms/contents.h"
 #include "rooms/records.h"
 #include "unit/core_script.h"
 #include "unit/dice.h"
@@ -128,6 +129,18 @@ TEST(a_flood_of_mixed_inputs_makes_few_records)
     assert_in_range(core->rooms->records.size, 1, 3 * 4000);
 }
 
+TEST(a_list_of_the_deepest_items_is_read_back)
+{
+    char deep[2 * MAX_NESTING + 1] = {0};
+    memset(memset(deep, '[', MAX_NESTING) + MAX_NESTING, ']', MAX_NESTING);
+    start_flood();
+    for (int i = 0; i < 10; i++) {
+        accepted("live/a/chat", deep, .at_qos_0 = true);
+    }
+    assert_journal_is_whole(core);
+    assert_state("live/a", quoted("{'chat':[%s,%s,%s]}", deep, deep, deep).data);
+}
+
 TEST(without_memory_a_flood_counts_exactly_what_it_accepted)
 {
     bool failed = true;
@@ -155,6 +168,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         core_test(updates_at_qos_0_give_the_frames_of_those_at_qos_1),
         core_test(a_flood_of_mixed_inputs_makes_few_records),
+        core_test(a_list_of_the_deepest_items_is_read_back),
         core_test(without_memory_a_flood_counts_exactly_what_it_accepted),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,5 +1,6 @@
 /* Four brokers take seeded updates. Their changes, joined in any order and any number of times,
  * give the state that the updates give in the order of their stamps. */
+#include "rooms/contents.h"
 #include "rooms/records.h"
 #include "state/encode.h"
 #include "state/render.h"

@@ -1,4 +1,5 @@
 /* Seeded updates, some of them garbled, give what the model gives. */
+#include "rooms/contents.h"
 #include "unit/core_script.h"
 #include "unit/dice.h"
 #include "unit/merge_trial.h"

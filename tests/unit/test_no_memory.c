@@ -1,5 +1,6 @@
 /* Each allocation of a scenario fails once. Nothing is left half done, and nothing leaks. */
 #include "base/memory.h"
+#include "rooms/contents.h"
 #include "rooms/records.h"
 #include "unit/failing_malloc.h"
 #include "unit/story.h"
