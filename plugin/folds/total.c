@@ -1,5 +1,5 @@
-/* count and sum. Each broker keeps its own running total as a part, and the member is their sum
- * on top of the value that was last set.
+/* count and sum. Each run of a broker keeps its own running total as a part, until a later run
+ * takes it over. The member is their sum on top of the value that was last set.
  *
  * News of a set can arrive late, from a broker that was cut off. So that what was added after it
  * still counts, a total is kept as a few spans of time, finer towards the present; the spans that
@@ -96,14 +96,15 @@ static void join_two_spans(struct past *past)
 
 static void close_spans(struct past *past, const struct node *part)
 {
-    uint64_t created = (uint64_t)part_id_of(node_key(part)).created;
+    stamp created = part_id_of(node_key(part)).created;
     struct reader closed = reader_of(node_value(part));
     struct span open = read_span(&closed);
     for (bool more = true; more;) {
         more = closed.left > 0;
         struct span span = more ? read_span(&closed) : open;
-        past->spans[past->count] = (struct span){created + span.start, span.amount};
-        past->count += created + span.start >= (uint64_t)past->floor;
+        stamp start = earlier(created + (stamp)span.start, past->now);
+        past->spans[past->count] = (struct span){(uint64_t)start, span.amount};
+        past->count += start >= past->floor;
         if (past->count == MAX_SPANS) {
             join_two_spans(past);
         }
