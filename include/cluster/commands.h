@@ -48,7 +48,7 @@ void snapshots_add(struct snapshots *snapshots, const char *prefix, struct bytes
 
 /* With `inherits`, it also takes a lineage that was bequeathed, if there is one. */
 void command_time(struct buffer *out, const char *prefix, bool inherits);
-void command_bequeath(struct buffer *out, const char *prefix, uint64_t lineage);
+void command_bequeath(struct buffer *out, const char *prefix, uint64_t bequest);
 void command_append(struct buffer *out, const char *prefix, struct bytes batch, stamp clock,
                     const struct claims *claims);
 void command_first(struct buffer *out, const char *prefix);

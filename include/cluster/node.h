@@ -243,14 +243,14 @@ bool peers_leave_tidying_to_us(const struct cluster *cluster);
 bool peers_are_loading(const struct cluster *cluster);
 
 /* lineage.c */
-/* Whether to ask Redis for one, and its answer at first contact, which may be empty. */
+/* Whether to ask Redis for one; and at first contact, with its answer, which may be empty. */
 bool lineage_is_wanted(const struct cluster *cluster);
-void lineage_inherit(struct cluster *cluster, struct bytes lineage);
+void lineage_join(struct cluster *cluster, struct bytes bequest);
 void lineage_note_peer(struct cluster *cluster, uint64_t writer);
 /* Call once all rooms have rejoined. It does nothing until the time is right. */
 void lineage_take_over(struct cluster *cluster);
 /* What a broker that stops can leave to another, or 0. */
-uint64_t lineage_to_leave(const struct cluster *cluster);
+uint64_t lineage_bequest(const struct cluster *cluster);
 
 /* tidy.c */
 void tidy_note_change(struct cluster *cluster, struct room *room);

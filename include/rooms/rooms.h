@@ -70,8 +70,8 @@ struct rooms {
     stamp last_in_cluster; /* until when this broker was in step with a cluster; 0: it never was */
     uint64_t writer;       /* names this run's parts */
     stamp took_over;       /* when it took over those of its lineage (state/parts.h), or 0 */
-    bool shares_lineage;   /* with a broker that runs on a copy of the same store */
-    nanos paused_until;    /* no room is served before then */
+    uint64_t lineage;   /* the one to join on meeting the cluster, and to leave to the next run */
+    nanos paused_until; /* no room is served before then */
 
     struct table table;
     struct queue queue;

@@ -104,10 +104,10 @@ static void say_goodbye(struct cluster *cluster)
 {
     outbox_flush(cluster, BATCH_LEAVING);
     cluster->said_goodbye = true;
-    uint64_t lineage = lineage_to_leave(cluster);
-    struct message *command = lineage ? session_begin_command(cluster, COMMAND_BEQUEATH) : NULL;
+    uint64_t bequest = lineage_bequest(cluster);
+    struct message *command = bequest ? session_begin_command(cluster, COMMAND_BEQUEATH) : NULL;
     if (command) {
-        command_bequeath(&command->body, cluster->prefix, lineage);
+        command_bequeath(&command->body, cluster->prefix, bequest);
         cluster->awaits_bequest = true;
         session_post(cluster, command);
     }

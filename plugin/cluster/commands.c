@@ -159,11 +159,11 @@ void command_time(struct buffer *out, const char *prefix, bool inherits)
     }
 }
 
-void command_bequeath(struct buffer *out, const char *prefix, uint64_t lineage)
+void command_bequeath(struct buffer *out, const char *prefix, uint64_t bequest)
 {
     put_word(out, "SADD");
     put_fixed_key(out, prefix, ":lineages");
-    put_formatted(out, "%" PRIu64, lineage);
+    put_formatted(out, "%" PRIu64, bequest);
 }
 
 void command_append(struct buffer *out, const char *prefix, struct bytes batch, stamp clock,

@@ -2,7 +2,8 @@
  * the newest, or the only copy. So that parts do not pile up, runs follow each other in a lineage,
  * and once a run is sure to be the only one left of it, it takes over the parts of the others.
  *
- * A store keeps its lineage. A broker without one leaves it in Redis for the next that starts. */
+ * A store keeps its lineage. A broker without one leaves it in Redis for the next that starts, as a
+ * number: the lineage, plus the second in which it was last taken over. */
 #include "cluster/node.h"
 
 #include "state/parts.h"
@@ -17,22 +18,27 @@ bool lineage_is_wanted(const struct cluster *cluster)
     return !cluster->knows_time && !cluster->rooms->recording;
 }
 
-void lineage_inherit(struct cluster *cluster, struct bytes lineage)
+/* A takeover drops the lineage's older parts, known to it or not. So ours join only now that their
+ * times are true, and only if they are newer than the last one. */
+void lineage_join(struct cluster *cluster, struct bytes bequest)
 {
     struct rooms *rooms = cluster->rooms;
+    stamp started = cluster->provisional_from + cluster->provisional_shift;
     uint64_t number;
-    cluster->provisional_writer = rooms->writer;
-    if (wire_parse_number(lineage, &number)) {
-        rooms->writer = writer_in_lineage(rooms->writer, number);
+    if (wire_parse_number(bequest, &number) && started / SECOND > (int64_t)(number & UINT32_MAX)) {
+        rooms->lineage = lineage_of(number);
     }
+    cluster->provisional_writer = rooms->writer;
+    rooms->writer = writer_in_lineage(rooms->writer, rooms->lineage);
 }
 
+/* Brokers on copies of one store part ways, by the half of their writers that is random. */
 void lineage_note_peer(struct cluster *cluster, uint64_t writer)
 {
     struct rooms *rooms = cluster->rooms;
     if (lineage_of(writer) == lineage_of(rooms->writer) && cluster_is_live(cluster) &&
         rooms->now > cluster->live_since + LAST_ECHO) {
-        rooms->shares_lineage = true;
+        rooms->lineage = rooms->writer << 32;
     }
 }
 
@@ -40,7 +46,7 @@ static bool is_alone_in_lineage(const struct cluster *cluster)
 {
     nanos read_until = cluster->inbox.progress_at - cluster->inbox.lag;
     return cluster_is_live(cluster) && read_until > cluster->live_since + TAKEOVER_HOLD &&
-           !cluster->rooms->shares_lineage;
+           cluster->rooms->lineage == lineage_of(cluster->rooms->writer);
 }
 
 void lineage_take_over(struct cluster *cluster)
@@ -51,8 +57,10 @@ void lineage_take_over(struct cluster *cluster)
     }
 }
 
-uint64_t lineage_to_leave(const struct cluster *cluster)
+uint64_t lineage_bequest(const struct cluster *cluster)
 {
     const struct rooms *rooms = cluster->rooms;
-    return !rooms->recording && is_alone_in_lineage(cluster) ? lineage_of(rooms->writer) : 0;
+    return !rooms->recording && rooms->took_over && is_alone_in_lineage(cluster)
+               ? writer_in_lineage((uint64_t)(rooms->took_over / SECOND), rooms->lineage)
+               : 0;
 }

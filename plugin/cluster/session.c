@@ -183,7 +183,7 @@ static bool learn_time(struct cluster *cluster, struct reader strings)
     cluster->redis_offset = seconds * SECOND + micros * MICROSECOND - rooms->now;
     if (!cluster->knows_time) {
         cluster->knows_time = true;
-        lineage_inherit(cluster, read_sized(&strings));
+
         /* Redis's clock may have been set back since the cluster took its time from it. */
         stamp offset = later(cluster->redis_offset, last_batch * MICROSECOND - rooms->now);
         cluster->provisional_shift =
@@ -191,6 +191,7 @@ static bool learn_time(struct cluster *cluster, struct reader strings)
                   cluster->provisional_after + 1 - cluster->provisional_from);
         rooms->clock_offset += cluster->provisional_shift;
         rooms->last_stamp += cluster->provisional_shift;
+        lineage_join(cluster, read_sized(&strings));
     }
     return true;
 }

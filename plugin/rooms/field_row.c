@@ -17,6 +17,8 @@ _Static_assert(MAX_ROW_SIZE <= ROW_MOST_RENDERED &&
 struct field_row {
     struct row row;
     const struct block *block;
+    uint64_t writer; /* these two as they were for the update that began the row */
+    stamp took_over;
     struct change_header header;
     uint16_t depth;
     uint16_t keys_size;
@@ -43,7 +45,8 @@ static bool fold_row(struct rooms *rooms, struct row *base)
     struct fold_input input = rooms_fold_input(rooms, row->block, field_of(row), &unused);
     input.tree = tree;
     input.header = row->header;
-    input.took_over = input.took_over < row->header.newest ? input.took_over : 0;
+    input.writer = row->writer;
+    input.took_over = row->took_over;
     input.contributions = bytes_between(row->bytes + row->keys_size, row->bytes + row->size);
     /* An update that is under way has the usual two. */
     input.change = &rooms->row_change;
@@ -78,6 +81,8 @@ void field_row_begin(struct rooms *rooms, struct room *room, const struct block 
     if (row) {
         *row = (struct field_row){.row = row->row,
                                   .block = block,
+                                  .writer = rooms->writer,
+                                  .took_over = rooms->took_over,
                                   .depth = (uint16_t)field.depth,
                                   .keys_size = (uint16_t)field.keys.size,
                                   .size = (uint16_t)field.keys.size,

@@ -109,17 +109,19 @@ bool records_save_next(struct rooms *rooms, struct buffer *out)
 
 uint64_t records_next_writer(const struct rooms *rooms)
 {
-    /* Copies of a store part ways by the half of their writers that is random. */
-    uint64_t lineage = lineage_of(rooms->shares_lineage ? rooms->writer << 32 : rooms->writer);
-    return rooms_have_peers(rooms) ? lineage : rooms->writer;
+    return rooms_have_peers(rooms) ? rooms->lineage : rooms->writer;
 }
 
-/* Only a lone broker goes on as the same writer. In a cluster, a restored backup would undo its
- * own later totals. */
+/* Only a lone broker goes on as the same writer: in a cluster, a restored backup would undo its own
+ * later totals. One that gains or loses its cluster starts anew, as a copy may go on as before. */
 void records_restore_writer(struct rooms *rooms, uint64_t saved)
 {
-    bool goes_on = saved != lineage_of(saved) && !rooms_have_peers(rooms);
-    rooms->writer = goes_on ? saved : writer_in_lineage(rooms->writer, saved);
+    bool was_alone = saved != lineage_of(saved);
+    if (was_alone && !rooms_have_peers(rooms)) {
+        rooms->writer = saved;
+    } else if (saved && !was_alone) {
+        rooms->lineage = saved;
+    }
 }
 
 static enum restore_result restore_state(struct rooms *rooms, struct room *room, struct bytes state)

@@ -25,6 +25,7 @@ struct rooms *rooms_create(const struct config *config, struct outlet outlet, ui
     rooms->outlet = outlet;
     rooms->pacer = &solo_pacer;
     rooms->writer = writer;
+    rooms->lineage = lineage_of(writer);
     rooms->now = now;
     rooms->clock_offset = clock - now;
     rooms->presence_cursor = SIZE_MAX;

@@ -152,7 +152,7 @@ bool update_apply_at(struct rooms *rooms, const struct update *update, const str
 
 bool update_apply(struct rooms *rooms, const struct update *update, struct problem *cause)
 {
-    struct place place;
+    struct place place = {0};
     bool is_located = update_locate(rooms, update, &place, cause);
     const struct room *room =
         is_located ? (const void *)table_approach(&rooms->table, place.hash, SIZE_MAX) : NULL;

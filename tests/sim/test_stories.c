@@ -386,6 +386,102 @@ static void brokers_on_copies_of_one_store_count_apart(void **state)
     }
 }
 
+static void start_without_store(int node)
+{
+    world_kill_node(world, node);
+    world->nodes[node].has_store = false;
+    world_start_node(world, node);
+}
+
+static void counts_from_before_a_takeover_stay_out_of_its_lineage(void **state)
+{
+    (void)state;
+    publish(0, "r/1", "{}", 2 * SECOND);
+    start_without_store(1);
+    world_cut(world, 2, true);
+    start_without_store(2);
+    world_run_for(world, SECOND);
+    publish(2, "r/1", "{}", 0);
+    publish(2, "r/1/here", "1", 0);
+    like(2, 0);
+    like(1, 10 * SECOND);
+    publish(1, "r/1/here", "1", 0);
+    like(1, 2 * SECOND);
+    world_stop_node(world, 1);
+    world_cut(world, 2, false);
+    world_run_for(world, 5 * SECOND);
+    world_start_node(world, 1);
+    assert_likes(3, ",\"viewers\":1");
+}
+
+static void a_backlog_from_before_first_contact_counts_once(void **state)
+{
+    (void)state;
+    world->nodes[1].at_qos_0 = true;
+    world->links[1].delay = 40 * MILLISECOND;
+    for (int phase = 0; phase < 20; phase++) {
+        world_stop_node(world, 1);
+        world_cut(world, 1, true);
+        world_start_node(world, 1);
+        world_run_for(world, phase * (50 * MILLISECOND));
+        publish(1, "r/1", "{}", 0);
+        for (int i = 0; i < 800; i++) {
+            world_cut(world, 1, i < 300);
+            publish(1, "r/1/here", "1", 10 * MILLISECOND);
+            assert_null(strstr(sent[1][1].payload, "2"));
+        }
+        assert_all_sent(1, "{\"viewers\":1}");
+    }
+}
+
+static void a_lone_broker_and_a_copy_in_the_cluster_count_apart(void **state)
+{
+    (void)state;
+    struct sim_node lone = {
+        .config = config_of(OPTIONS, false), .outlet = world->nodes[2].outlet, .has_store = true};
+    node_start(&lone, world->now, 0x1234567800000001);
+    assert_true(node_update(&lone, world->now, 0, "r/1", "{}", true));
+    for (int node = 1; node <= 2; node++) {
+        assert_true(node_update(&lone, world->now, 0, "r/1/like", "", true));
+        node_checkpoint(&lone, world->now, true);
+        world_kill_node(world, node);
+        copy_store(&world->nodes[node], &lone);
+        world_start_node(world, node);
+        world_run_for(world, 10 * SECOND);
+        like(node, SECOND);
+    }
+    assert_likes(4, "");
+    node_free(&lone);
+    config_free((struct config *)lone.config);
+}
+
+static void a_backup_with_a_slow_clock_keeps_what_it_counted_unheard(void **state)
+{
+    (void)state;
+    struct sim_node backup = {0};
+    publish(0, "r/1", "{}", 2 * SECOND);
+    like(1, 2 * SECOND);
+    node_checkpoint(&world->nodes[1], world->now, true);
+    copy_store(&backup, &world->nodes[1]);
+    world_run_for(world, MINUTE);
+    world_stop_node(world, 1);
+    world_start_node(world, 1);
+    world_run_for(world, 10 * SECOND);
+    like(1, 2 * SECOND);
+
+    world_kill_node(world, 1);
+    copy_store(&world->nodes[1], &backup);
+    world->nodes[1].wall_error -= 30 * SECOND;
+    world_cut(world, 1, true);
+    world_start_node(world, 1);
+    like(1, 2 * SECOND);
+    world_stop_node(world, 1);
+    world_cut(world, 1, false);
+    world_start_node(world, 1);
+    assert_likes(3, "");
+    node_free(&backup);
+}
+
 #define STORY(name) cmocka_unit_test_setup_teardown(name, start, finish)
 
 int main(void)
@@ -409,6 +505,10 @@ int main(void)
         STORY(a_late_set_spares_counts_that_were_taken_over),
         STORY(a_restored_backup_neither_loses_nor_repeats_counts),
         STORY(brokers_on_copies_of_one_store_count_apart),
+        STORY(counts_from_before_a_takeover_stay_out_of_its_lineage),
+        STORY(a_backlog_from_before_first_contact_counts_once),
+        STORY(a_lone_broker_and_a_copy_in_the_cluster_count_apart),
+        STORY(a_backup_with_a_slow_clock_keeps_what_it_counted_unheard),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
