@@ -12,9 +12,8 @@
 
 #include "rooms/rooms.h"
 
-/* Joining a row adds at most so much to its room's frame, and to memory. */
-#define ROW_MOST_RENDERED ((size_t)9 * 1024)
-#define ROW_MOST_MEMORY ((size_t)36 * 1024)
+/* A row's weight is how many bytes of changes would add as much to its room, at worst. */
+#define USUAL_ROW_WEIGHT ((size_t)1536)
 
 struct row;
 
@@ -31,17 +30,18 @@ struct row {
     nanos unrecorded_since; /* 0: all is recorded, and it is not in `rooms->unrecorded` */
     TAILQ_ENTRY(row) link;
     struct room *room;
+    size_t weight;
     const char *tail; /* where the next update will be read or written */
 };
 
 /* Whether an open room may have another row: a frame must be coming that will join it, and the
  * limits must be so far that nothing in the row could be refused. */
-bool backlog_may_grow(const struct rooms *rooms, const struct room *room);
+bool backlog_may_grow(const struct rooms *rooms, const struct room *room, size_t weight);
 
 /* Adds a row of `size` bytes, of which only the start is set, to a room that is open. NULL without
  * memory. */
 void *backlog_add_row(struct rooms *rooms, struct room *room, const struct row_kind *kind,
-                      size_t size);
+                      size_t size, size_t weight);
 
 /* The row has taken an update of our own. */
 void backlog_note(struct rooms *rooms, struct row *row, struct change_header header);

@@ -18,5 +18,5 @@ bool limits_allow_room(const struct rooms *rooms, struct problem *cause);
 /* Weighs the join of the fold's change, which is prepared in `rooms->join`. */
 bool limits_allow_join(const struct rooms *rooms, const struct fold_input *input);
 
-/* Whether a whole row of a backlog could be joined into the tree without coming near a limit. */
-bool limits_are_far(const struct rooms *rooms, const struct tree *tree);
+/* Whether so many bytes of changes could be joined into the tree without coming near a limit. */
+bool limits_are_far(const struct rooms *rooms, const struct tree *tree, size_t size);

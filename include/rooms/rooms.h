@@ -78,7 +78,7 @@ struct rooms {
     struct room *open[OPEN_ROOMS]; /* a ring, in the order of opening, with gaps */
     size_t open_first;
     size_t open_end;
-    size_t row_count;                 /* in all backlogs */
+    size_t row_weight;                /* of all backlogs */
     TAILQ_HEAD(rows, row) unrecorded; /* oldest first */
 
     struct table clients;

@@ -4,20 +4,23 @@
 #include "rooms/limits.h"
 #include "rooms/records.h"
 
-bool backlog_may_grow(const struct rooms *rooms, const struct room *room)
+bool backlog_may_grow(const struct rooms *rooms, const struct room *room, size_t weight)
 {
-    return room->due && limits_are_far(rooms, state_tree(&room->state));
+    return room->due && limits_are_far(rooms, state_tree(&room->state), weight);
 }
 
 void *backlog_add_row(struct rooms *rooms, struct room *room, const struct row_kind *kind,
-                      size_t size)
+                      size_t size, size_t weight)
 {
     struct row *row = memory_alloc(size);
     if (row) {
-        *row = (struct row){
-            .next = room->backlog, .kind = kind, .room = room, .tail = (char *)(row + 1)};
+        *row = (struct row){.next = room->backlog,
+                            .kind = kind,
+                            .room = room,
+                            .weight = weight,
+                            .tail = (char *)(row + 1)};
         room->backlog = row;
-        rooms->row_count++;
+        rooms->row_weight += weight;
     }
     return row;
 }
@@ -64,7 +67,7 @@ static void drop_first_row(struct rooms *rooms, struct room *room)
 {
     struct row *row = room->backlog;
     room->backlog = row->next;
-    rooms->row_count--;
+    rooms->row_weight -= row->weight;
     unlist(rooms, row);
     memory_free(row);
 }

@@ -36,7 +36,7 @@ bool attempt_collect(struct attempt *attempt)
     if (!join_contribution(attempt, value)) {
         return false;
     }
-    if (may_wait && backlog_may_grow(rooms, room)) {
+    if (may_wait && backlog_may_grow(rooms, room, USUAL_ROW_WEIGHT)) {
         field_row_begin(rooms, room, input->block, input->field, value.size);
     } else if (room->backlog) {
         /* The room may have come near a limit, where other fields' updates can be refused. */

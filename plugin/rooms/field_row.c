@@ -1,6 +1,7 @@
 #include "rooms/field_row.h"
 
 #include "rooms/backlog.h"
+#include "rooms/limits.h"
 #include "rooms/records.h"
 
 enum {
@@ -10,9 +11,10 @@ enum {
     NODE_OVERHEAD = 256
 };
 
-_Static_assert(MAX_ROW_SIZE <= ROW_MOST_RENDERED &&
-                   2 * MAX_ROW_SIZE + MAX_CONTRIBUTIONS * NODE_OVERHEAD <= ROW_MOST_MEMORY,
-               "a row of list items must keep within a row's limits");
+_Static_assert(MAX_ROW_SIZE <= RENDERED_PER_BYTE * USUAL_ROW_WEIGHT &&
+                   2 * MAX_ROW_SIZE + MAX_CONTRIBUTIONS * NODE_OVERHEAD <=
+                       MEMORY_PER_BYTE * USUAL_ROW_WEIGHT,
+               "a row of list items must keep to its weight");
 
 struct field_row {
     struct row row;
@@ -59,7 +61,7 @@ static bool fold_row(struct rooms *rooms, struct row *base)
     row->header = (struct change_header){0};
     row->count = 0;
     row->size = row->keys_size;
-    row->capacity = backlog_may_grow(rooms, base->room) ? row->capacity : 0;
+    row->capacity = backlog_may_grow(rooms, base->room, base->weight) ? row->capacity : 0;
     return true;
 }
 
@@ -77,7 +79,8 @@ void field_row_begin(struct rooms *rooms, struct room *room, const struct block 
     if (others == MAX_ROWS || field.keys.size + 2 * size > capacity) {
         return;
     }
-    struct field_row *row = backlog_add_row(rooms, room, &FIELD_ROW, sizeof *row + capacity);
+    struct field_row *row =
+        backlog_add_row(rooms, room, &FIELD_ROW, sizeof *row + capacity, USUAL_ROW_WEIGHT);
     if (row) {
         *row = (struct field_row){.row = row->row,
                                   .block = block,

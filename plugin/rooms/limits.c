@@ -1,7 +1,7 @@
 #include "rooms/limits.h"
 
 #include "base/memory.h"
-#include "rooms/backlog.h"
+
 #include "rooms/contents.h"
 
 static bool memory_is_full(const struct rooms *rooms)
@@ -51,10 +51,10 @@ bool limits_allow_join(const struct rooms *rooms, const struct fold_input *input
     return !lacks_memory || !grows || limits_allow_memory(rooms, input->cause);
 }
 
-bool limits_are_far(const struct rooms *rooms, const struct tree *tree)
+bool limits_are_far(const struct rooms *rooms, const struct tree *tree, size_t size)
 {
     /* All rows together may claim a quarter of what is left. */
-    size_t claimed = (rooms->row_count + 1) * ROW_MOST_MEMORY;
-    return node_size(&tree->top) + ROW_MOST_RENDERED <= rooms->config->max_state &&
+    size_t claimed = (rooms->row_weight + size) * MEMORY_PER_BYTE;
+    return node_size(&tree->top) + RENDERED_PER_BYTE * size <= rooms->config->max_state &&
            memory_used() + 4 * claimed <= rooms->config->max_memory;
 }

@@ -1,27 +1,23 @@
 #include "rooms/patch_row.h"
 
 #include "rooms/backlog.h"
-#include "rooms/limits.h"
 #include "rooms/records.h"
 #include "state/shortcuts.h"
 
 enum {
-    ROW_SIZE = 1536,
+    MAX_PATCH_SIZE = 12 * 1024,
+    MAX_PREFETCHED = 384,
     /* The patches in a row mostly meet the same ones of so few. */
     FEW_MEMBERS = 64
 };
-
-_Static_assert(RENDERED_PER_BYTE *ROW_SIZE <= ROW_MOST_RENDERED &&
-                   MEMORY_PER_BYTE * ROW_SIZE <= ROW_MOST_MEMORY,
-               "a row of patches must keep within a row's limits");
 
 struct patch_row {
     struct row row;
     bool is_to_an_object; /* else each is new bytes for the whole state */
     uint16_t size;
-    uint16_t last;          /* where the last patch starts */
-    uint16_t recorded;      /* how far they have records */
-    char changes[ROW_SIZE]; /* each sized */
+    uint16_t last;     /* where the last patch starts */
+    uint16_t recorded; /* how far they have records */
+    char changes[];    /* each sized, and in all at most the row's weight */
 };
 
 static struct reader changes_from(const struct patch_row *row, size_t start)
@@ -70,13 +66,13 @@ static bool record(struct rooms *rooms, struct row *base)
  * then all the members that they lead to. */
 PREFETCHER void prefetch_members(const struct node *top, struct reader changes)
 {
-    struct node **slots[ROW_SIZE / 4];
+    struct node **slots[MAX_PREFETCHED];
     size_t found = 0;
     while (changes.left) {
         struct change_reader reader = change_open(read_sized(&changes));
         struct entry entry;
         change_read_entry(&reader, &entry);
-        while (found < ROW_SIZE / 4 && change_read_entry(&reader, &entry)) {
+        while (found < MAX_PREFETCHED && change_read_entry(&reader, &entry)) {
             slots[found] = shortcuts_slot(top->shortcuts, key_prefix(entry.key), entry.key);
             __builtin_prefetch(slots[found++]);
             change_skip_children(&reader, &entry);
@@ -125,8 +121,12 @@ static struct patch_row *row_for(struct rooms *rooms, struct room *room, struct 
     }
     const struct node *state = &state_tree(&room->state)->top;
     bool keeps_kind = is_to_an_object ? state->object_at != 0 : state->value_size != 0;
-    row = keeps_kind && backlog_may_grow(rooms, room)
-              ? backlog_add_row(rooms, room, &PATCH_ROW, sizeof *row)
+    /* A large patch gets a row for itself, and for a somewhat longer one that may take its place.
+     */
+    size_t weight = change.size + change.size / 4;
+    weight = weight > USUAL_ROW_WEIGHT ? weight : USUAL_ROW_WEIGHT;
+    row = keeps_kind && backlog_may_grow(rooms, room, weight)
+              ? backlog_add_row(rooms, room, &PATCH_ROW, sizeof *row + weight, weight)
               : NULL;
     if (row) {
         row->is_to_an_object = is_to_an_object;
@@ -137,14 +137,13 @@ static struct patch_row *row_for(struct rooms *rooms, struct room *room, struct 
 
 bool patch_row_add(struct rooms *rooms, struct room *room, struct bytes change)
 {
-    struct patch_row *row =
-        change.size + VARINT_MAX <= ROW_SIZE ? row_for(rooms, room, change) : NULL;
+    struct patch_row *row = change.size <= MAX_PATCH_SIZE ? row_for(rooms, room, change) : NULL;
     if (!row) {
         return false;
     }
     struct reader last = changes_from(row, row->last);
     uint16_t start = have_one_shape(read_sized(&last), change) ? row->last : row->size;
-    if (start + change.size + VARINT_MAX > ROW_SIZE) {
+    if (start + change.size + VARINT_MAX > row->row.weight) {
         return false;
     }
     row->recorded = row->recorded < start ? row->recorded : start;

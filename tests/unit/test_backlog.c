@@ -129,6 +129,16 @@ TEST(a_flood_of_mixed_inputs_makes_few_records)
     assert_in_range(core->rooms->records.size, 1, 3 * 4000);
 }
 
+TEST(a_flood_of_large_patches_with_the_same_keys_makes_few_records)
+{
+    start_flood();
+    for (int i = 1; i <= 100; i++) {
+        accepted("live/a/info", quoted("{'a':'%0*d'}", 7000 + i, i).data, .at_qos_0 = true);
+    }
+    assert_state("live/a", quoted("{'a':'%07100d'}", 100).data);
+    assert_in_range(core->rooms->records.size, 7100, 8000);
+}
+
 TEST(a_list_of_the_deepest_items_is_read_back)
 {
     char deep[2 * MAX_NESTING + 1] = {0};
@@ -168,6 +178,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         core_test(updates_at_qos_0_give_the_frames_of_those_at_qos_1),
         core_test(a_flood_of_mixed_inputs_makes_few_records),
+        core_test(a_flood_of_large_patches_with_the_same_keys_makes_few_records),
         core_test(a_list_of_the_deepest_items_is_read_back),
         core_test(without_memory_a_flood_counts_exactly_what_it_accepted),
     };
