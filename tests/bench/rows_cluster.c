@@ -160,6 +160,8 @@ static void redis_cpu(const char *name, const void *unused)
     start_cluster(&cluster, rig_start);
     /* A little more than an update a second for every room on every node. */
     start_loads(&cluster, rooms, rooms * NODES * 6 / 5);
+    /* Until the Stream has been trimmed, Redis also pays once for the memory that it grows into. */
+    meter_sleep_until(meter_now() + (quick ? 0 : 15 * SECOND));
     struct wire subscriber = wire_open(cluster.nodes[0].broker->port);
     wire_subscribe(&subscriber, "room/+");
     for (unsigned retained = 0; retained < rooms; retained++) {

@@ -54,9 +54,13 @@ static inline void exercise_room(struct core *core)
         {"live/a/info", "{\"press\":1,\"title\":null,\"likes\":{\"a\":1}}"},
         {"live/a/song", "{}"},
     };
-    for (size_t i = 0; i < sizeof UPDATES / sizeof *UPDATES; i++) {
-        core_publish(core,
-                     (struct publish){.topic = UPDATES[i][0], .payload = bytes_of(UPDATES[i][1])});
+    /* Repeats wait in the backlog, and a takeover falls among them. */
+    for (size_t i = 0; i < 4 * (sizeof UPDATES / sizeof *UPDATES); i++) {
+        const char *const *update = UPDATES[i / 4];
+        core->rooms->took_over = i == 2 ? rooms_new_stamp(core->rooms) : core->rooms->took_over;
+        core_publish(
+            core,
+            (struct publish){.topic = update[0], .payload = bytes_of(update[1]), .at_qos_0 = true});
     }
     core_disconnect(core, 0);
     core_run_for(core, 2 * SECOND);
