@@ -121,8 +121,7 @@ static struct patch_row *row_for(struct rooms *rooms, struct room *room, struct 
     }
     const struct node *state = &state_tree(&room->state)->top;
     bool keeps_kind = is_to_an_object ? state->object_at != 0 : state->value_size != 0;
-    /* A large patch gets a row for itself, and for a somewhat longer one that may take its place.
-     */
+    /* A large patch gets a row to itself, with room for a longer one to take its place. */
     size_t weight = change.size + change.size / 4;
     weight = weight > USUAL_ROW_WEIGHT ? weight : USUAL_ROW_WEIGHT;
     row = keeps_kind && backlog_may_grow(rooms, room, weight)
