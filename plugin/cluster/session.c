@@ -183,7 +183,6 @@ static bool learn_time(struct cluster *cluster, struct reader strings)
     cluster->redis_offset = seconds * SECOND + micros * MICROSECOND - rooms->now;
     if (!cluster->knows_time) {
         cluster->knows_time = true;
-
         /* Redis's clock may have been set back since the cluster took its time from it. */
         stamp offset = later(cluster->redis_offset, last_batch * MICROSECOND - rooms->now);
         cluster->provisional_shift =

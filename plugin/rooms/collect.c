@@ -24,8 +24,11 @@ bool attempt_collect(struct attempt *attempt)
     struct fold_input *input = &attempt->input;
     buffer_rewind(input->scratch, 0);
     bool contributes = input->block->fold->contribute(input);
-    if (!contributes || input->scratch->failed) {
-        return input->scratch->failed && problem_no_memory(input->cause);
+    if (input->scratch->failed) {
+        return problem_no_memory(input->cause);
+    }
+    if (!contributes) {
+        return false;
     }
     struct bytes value = buffer_bytes(input->scratch);
     bool may_wait = attempt->is_unacknowledged;
@@ -38,7 +41,7 @@ bool attempt_collect(struct attempt *attempt)
     }
     if (may_wait && backlog_may_grow(rooms, room, USUAL_ROW_WEIGHT)) {
         field_row_begin(rooms, room, input->block, input->field, value.size);
-    } else if (room->backlog) {
+    } else {
         /* The room may have come near a limit, where other fields' updates can be refused. */
         backlog_join(rooms, room);
     }

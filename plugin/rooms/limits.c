@@ -1,7 +1,6 @@
 #include "rooms/limits.h"
 
 #include "base/memory.h"
-
 #include "rooms/contents.h"
 
 static bool memory_is_full(const struct rooms *rooms)

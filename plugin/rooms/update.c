@@ -57,14 +57,13 @@ static bool fold_into_room(struct attempt *attempt, const struct update *update)
     struct room *room = attempt->room;
     struct fold_input *input = &attempt->input;
     const struct fold *fold = input->block->fold;
-    const void *connection = update->connection;
     struct client *writer = NULL;
     struct seat *new_seat = NULL;
     input->tree = attempt->tree = room_open_top(rooms, room);
     if (!attempt->tree ||
-        (room->rule->skip_unchanged && !(writer = client_find(rooms, connection, true))) ||
-        (fold->follows_clients &&
-         !presence_enter(rooms, room, input->field, connection, &input->headcount, &new_seat))) {
+        (room->rule->skip_unchanged && !(writer = client_find(rooms, update->connection, true))) ||
+        (fold->follows_clients && !presence_enter(rooms, room, input->field, update->connection,
+                                                  &input->headcount, &new_seat))) {
         return problem_no_memory(input->cause);
     }
     stamp now = rooms_new_stamp(rooms);
