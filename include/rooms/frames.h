@@ -45,9 +45,3 @@ bool room_send_frame(struct rooms *rooms, struct room *room);
 
 /* Sends the state with `event`, a change, laid over it. */
 void room_send_event(struct rooms *rooms, struct room *room, struct bytes event);
-
-/* When the room expires. Never before its last update has gone out. */
-nanos room_expires_at(const struct room *room);
-
-/* Deletes the state and makes a frame due. False when out of memory. */
-bool room_expire(struct rooms *rooms, struct room *room);

@@ -9,6 +9,7 @@
 #include "cluster/node.h"
 
 #include "rooms/clients.h"
+#include "rooms/expiry.h"
 #include "rooms/frames.h"
 
 /* The broker that offered first claims. The others wait this much longer, in case it has died. */

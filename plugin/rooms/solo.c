@@ -1,5 +1,6 @@
 #include "rooms/solo.h"
 
+#include "rooms/expiry.h"
 #include "rooms/frames.h"
 
 static void serve(struct rooms *rooms, struct room *room)
