@@ -41,6 +41,7 @@ struct room_rule {
     bool skip_unchanged;
     /* The fields of its presence blocks. A step that holds a capture is a prefix. */
     struct pointer_list presence_fields;
+    struct pointer_list events; /* of all its blocks */
 };
 
 struct block {
@@ -55,6 +56,7 @@ struct block {
     bool forward_raw;
     size_t keep;
     size_t max_update;
+    bool urgent_words; /* `urgent words`, which is not in the list below */
     struct pointer_list urgent;
     struct pointer_list events;
     char **pass_levels;

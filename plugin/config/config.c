@@ -7,6 +7,8 @@
 #include "config/template.h"
 #include "folds/fold.h"
 
+#include <strings.h>
+
 static int64_t number_of(const struct scope *scope, enum option_id id)
 {
     return scope->of[id] ? scope->of[id]->number : 0;
@@ -51,9 +53,6 @@ static const char *parse_member(const struct draft *draft, const struct setting 
     for (size_t i = 0; i < pointer->count; i++) {
         struct pointer_step *step = &pointer->steps[i];
         if (step->key.data[step->key.size - 1] == '*') {
-            if (setting->option != &options[OPTION_EVENT] || i + 1 < pointer->count) {
-                return "only the last key of an event may end in *";
-            }
             step->key.size--;
             step->is_prefix = true;
         }
@@ -61,18 +60,28 @@ static const char *parse_member(const struct draft *draft, const struct setting 
     return NULL;
 }
 
-static bool build_members(const struct draft *draft, const struct scope *scope, enum option_id id,
-                          struct pointer_list *list)
+/* Appends to a list that has room. */
+static bool add_members(const struct draft *draft, const struct setting *value,
+                        struct pointer_list *list, bool *words)
 {
-    list->items = arena_alloc(draft->arena, scope_count(scope, id), sizeof *list->items);
-    for (const struct setting *value = scope_values(scope, id); value && list->items;
-         value = value->next) {
+    for (; value; value = value->next) {
+        if (words && strcasecmp(value->text, "words") == 0) {
+            *words = true;
+            continue;
+        }
         const char *mistake = parse_member(draft, value, &list->items[list->count++]);
         if (mistake) {
             return setting_reject_value(value, draft->problem, mistake);
         }
     }
-    return list->items != NULL;
+    return true;
+}
+
+static bool build_members(const struct draft *draft, const struct scope *scope, enum option_id id,
+                          struct pointer_list *list, bool *words)
+{
+    list->items = arena_alloc(draft->arena, scope_count(scope, id), sizeof *list->items);
+    return list->items && add_members(draft, scope_values(scope, id), list, words);
 }
 
 static bool counts_presence_in(const struct draft_block *block, const struct draft_block *first)
@@ -83,12 +92,17 @@ static bool counts_presence_in(const struct draft_block *block, const struct dra
 static struct room_rule *build_rule(const struct draft *draft, const struct draft_block *first)
 {
     size_t presence_count = 0;
+    size_t event_count = 0;
     for (size_t i = 0; i < draft->block_count; i++) {
+        if (draft->blocks[i].first_of_room == first) {
+            event_count += scope_count(&draft->blocks[i].settled, OPTION_EVENT);
+        }
         presence_count += counts_presence_in(&draft->blocks[i], first);
     }
     struct room_rule *rule = arena_alloc(draft->arena, 1, sizeof *rule);
     struct pointer *presence = arena_alloc(draft->arena, presence_count, sizeof *presence);
-    if (!rule || !presence) {
+    struct pointer *events = arena_alloc(draft->arena, event_count, sizeof *events);
+    if (!rule || !presence || !events) {
         return NULL;
     }
     const struct scope *scope = &first->settled;
@@ -100,8 +114,14 @@ static struct room_rule *build_rule(const struct draft *draft, const struct draf
         .retain = (enum retain_mode)number_of(scope, OPTION_RETAIN),
         .skip_unchanged = number_of(scope, OPTION_UNCHANGED),
         .presence_fields = {presence, presence_count},
+        .events = {events, 0},
     };
     for (size_t i = 0; i < draft->block_count; i++) {
+        const struct setting *event = scope_values(&draft->blocks[i].settled, OPTION_EVENT);
+        if (draft->blocks[i].first_of_room == first &&
+            !add_members(draft, event, &rule->events, NULL)) {
+            return NULL;
+        }
         if (counts_presence_in(&draft->blocks[i], first) &&
             !build_pointer(draft, draft->blocks[i].field, presence++)) {
             return NULL;
@@ -129,8 +149,9 @@ static bool build_block(const struct draft *draft, struct block *blocks, size_t 
         .keep = (size_t)number_of(scope, OPTION_KEEP),
         .max_update = (size_t)number_of(scope, OPTION_MAX_UPDATE),
     };
-    return block->rule && build_members(draft, scope, OPTION_URGENT, &block->urgent) &&
-           build_members(draft, scope, OPTION_EVENT, &block->events) &&
+    return block->rule &&
+           build_members(draft, scope, OPTION_URGENT, &block->urgent, &block->urgent_words) &&
+           build_members(draft, scope, OPTION_EVENT, &block->events, NULL) &&
            build_texts(draft, scope, OPTION_PASS_LEVEL, &block->pass_levels,
                        &block->pass_level_count);
 }

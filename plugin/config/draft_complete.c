@@ -18,8 +18,7 @@ static struct setting *own_or_default(const struct draft *draft, const struct sc
 
 static bool fold_suits(const struct fold *fold, enum option_need need)
 {
-    return (need == NEEDS_PATCHING_FOLD && fold->patches) ||
-           (need == NEEDS_WRITING_FOLD && !fold->collects) ||
+    return (need == NEEDS_WRITING_FOLD && !fold->collects) ||
            (need == NEEDS_KEEPING_FOLD && fold->uses_keep);
 }
 

@@ -45,10 +45,10 @@ const struct option options[OPTION_COUNT] = {
         .need = NEEDS_KEEPING_FOLD},
     [OPTION_CREATE] = {"create", .word = create_word},
     [OPTION_MAX_UPDATE] = {"max_update", .units = size_units, .min = 1, .max = LARGEST_PAYLOAD},
-    [OPTION_URGENT] = {"urgent", .form = "one JSON Pointer a line, such as /motion",
-        .off = "none", .joiner = " /", .need = NEEDS_PATCHING_FOLD, .repeatable = true},
+    [OPTION_URGENT] = {"urgent", .form = "words, or one JSON Pointer a line, such as /motion",
+        .off = "none", .joiner = " /", .need = NEEDS_WRITING_FOLD, .repeatable = true},
     [OPTION_EVENT] = {"event", .form = "one JSON Pointer a line, such as /action or /button_*",
-        .off = "none", .joiner = " /", .need = NEEDS_PATCHING_FOLD, .repeatable = true},
+        .off = "none", .joiner = " /", .need = NEEDS_WRITING_FOLD, .repeatable = true},
     [OPTION_RAW] = {"raw", .word = raw_word, .off = "drop", .built_in = "drop",
         .need = NEEDS_STATE_TOPIC},
 

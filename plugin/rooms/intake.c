@@ -14,8 +14,8 @@ enum {
 static bool may_wait(const struct update *update)
 {
     const struct block *block = update->route->block;
-    return update->is_unacknowledged && !block->urgent.count && !block->events.count &&
-           block->rule->delay > OPEN_TIME;
+    return update->is_unacknowledged && !block->urgent.count && !block->urgent_words &&
+           !block->events.count && block->rule->delay > OPEN_TIME;
 }
 
 /* A gap only halves the streak, since a flood comes in bursts. */

@@ -31,7 +31,7 @@ static void check_block(const struct block *block)
     assert(!block->fold->collects || block->field);
     assert(!block->fold->uses_keep || block->keep > 0);
     assert(!block->fold->follows_clients || rule->presence_fields.count > 0);
-    assert(block->fold->patches || (!block->urgent.count && !block->events.count));
+    assert(!block->fold->collects || (!block->urgent.count && !block->events.count));
     assert(!block->forward_raw || block->state_topic);
 }
 

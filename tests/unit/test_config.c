@@ -182,6 +182,35 @@ static void pointers_are_unescaped_and_know_their_prefixes(void **unused)
     config_free(config);
 }
 
+static void urgent_takes_words_and_prefixes_at_any_level(void **unused)
+{
+    (void)unused;
+    struct config *config = config_accepted(
+        "store none\nfold last\nurgent Words\nroom a\nroom b\nurgent /*\nroom c\nurgent words\n"
+        "urgent /Zb*/*/Click");
+    const struct block *a = config->blocks, *b = a + 1, *c = a + 2;
+    assert_true(a->urgent_words && !b->urgent_words && c->urgent_words);
+    assert_int_equal(a->urgent.count, 0);
+    assert_step(b->urgent.items->steps[0], "", true);
+    assert_int_equal(c->urgent.count, 1);
+    assert_step(c->urgent.items->steps[0], "Zb", true);
+    assert_step(c->urgent.items->steps[1], "", true);
+    assert_step(c->urgent.items->steps[2], "Click", false);
+    config_free(config);
+}
+
+static void a_room_knows_the_events_of_all_its_blocks(void **unused)
+{
+    (void)unused;
+    struct config *config = config_accepted(
+        "store none\n" LIVE("a") "event /x\nroom other\nevent /y\n" LIVE("b") "event /z*");
+    const struct pointer_list *events = &config->blocks->rule->events;
+    assert_int_equal(events->count, 2);
+    assert_step(events->items[0].steps[0], "x", false);
+    assert_step(events->items[1].steps[0], "z", true);
+    config_free(config);
+}
+
 static void fields_that_leave_each_other_alone_are_accepted(void **unused)
 {
     (void)unused;
@@ -300,6 +329,8 @@ int main(void)
         cmocka_unit_test(a_room_has_one_rule),
         cmocka_unit_test(collectors_create_rooms_only_without_a_merge),
         cmocka_unit_test(pointers_are_unescaped_and_know_their_prefixes),
+        cmocka_unit_test(urgent_takes_words_and_prefixes_at_any_level),
+        cmocka_unit_test(a_room_knows_the_events_of_all_its_blocks),
         cmocka_unit_test(fields_that_leave_each_other_alone_are_accepted),
         cmocka_unit_test(redis_urls_come_apart),
         cmocka_unit_test(sentinels_come_in_order),

@@ -112,8 +112,8 @@ static void bad_filters_and_templates(void **unused)
         {"field likes", "field \"likes\"", "must start with /"},
         {"field /likes/", "field \"/likes/\"", "empty key"},
         {"field /a~", "field \"/a~\"", "~0"},
-        {"urgent /a*", "urgent \"/a*\"", "only the last key of an event"},
-        {"event /a*/b", "event \"/a*/b\"", "only the last key of an event"},
+        {"urgent word", "urgent \"word\"", "allowed: words, or one JSON Pointer"},
+        {"event words", "event \"words\"", "must start with /"},
         {"event /{1}", "event \"/{1}\"", "only state_topic and field"},
     };
     assert_mistakes(mistakes, COUNT_OF(mistakes));
@@ -124,7 +124,7 @@ static void options_that_do_not_suit_their_block(void **unused)
     (void)unused;
     static const struct mistake mistakes[] = {
         {"room a\nkeep 5", "keep \"5\"", "is for fold recent, but this block's fold is merge"},
-        {"room a\nfold last\nevent /a", "event \"/a\"", "is for fold merge"},
+        {"room a\nfold sum\nfield /n\nevent /a", "event \"/a\"", "is for fold merge or last"},
         {"fold sum\nfield /a\nnulls keep", "nulls", "is for fold merge or last"},
         {"raw forward", "raw \"forward\"", "needs a plugin_opt_state_topic"},
         {"room a/+\npass_level set", "pass_level \"set\"", "ends in #"},
