@@ -54,12 +54,13 @@ struct block {
     bool keep_nulls;
     bool create;
     bool forward_raw;
+    bool pass_words;
     size_t keep;
     size_t max_update;
     bool urgent_words; /* `urgent words`, which is not in the list below */
     struct pointer_list urgent;
     struct pointer_list events;
-    char **pass_levels;
+    struct bytes *pass_levels;
     size_t pass_level_count;
 };
 

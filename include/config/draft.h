@@ -48,10 +48,10 @@ static inline const struct template *draft_rooms(const struct draft_block *block
     return block->state_topic ? block->state_topic : block->filter;
 }
 
-/* The first value, or NULL if there is none or it is the option's `off` keyword. */
+/* The first value that is not the option's `off` keyword, or NULL. */
 static inline struct setting *scope_values(const struct scope *scope, enum option_id id)
 {
-    return scope->of[id] && !scope->of[id]->off ? scope->of[id] : NULL;
+    return scope->of[id] && scope->of[id]->off ? scope->of[id]->next : scope->of[id];
 }
 
 static inline char *scope_text(const struct scope *scope, enum option_id id)

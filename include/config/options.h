@@ -10,6 +10,7 @@ enum option_id {
     OPTION_FOLD,
     OPTION_FIELD,
     OPTION_PASS_LEVEL,
+    OPTION_WORDS,
     OPTION_NULLS,
     OPTION_KEEP,
     OPTION_CREATE,
@@ -49,7 +50,7 @@ enum option_owner {
 /* What must be true of a block, or of the plugin, for an option to make sense there. */
 enum option_need {
     NEEDS_NOTHING,
-    NEEDS_REST,
+    NEEDS_PASSABLE_LEVEL,
     NEEDS_STATE_TOPIC,
     NEEDS_WRITING_FOLD,
     NEEDS_KEEPING_FOLD,

@@ -19,9 +19,12 @@ struct route {
     const struct block *block;
     struct bytes topic;
     struct bytes captures[MAX_CAPTURES];
+    bool is_state_topic; /* some block's state_topic can name this topic */
+    bool has_pass_level; /* of a state topic: it is left alone as long as it is no room */
 };
 
-/* Fills `route` for ROUTE_UPDATE only. Runs for every publish on the broker. */
+/* Fills all of `route` for ROUTE_UPDATE. For ROUTE_STATE_TOPIC it sets the two flags, and `topic`
+ * if there is a pass level. Runs for every publish on the broker. */
 enum route_kind route_find(const struct config *config, const char *topic, struct route *route);
 
 /* The room's topic: the update's own, or the template's, appended to the empty `scratch`. */

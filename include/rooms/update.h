@@ -31,5 +31,12 @@ bool update_locate(struct rooms *rooms, const struct update *update, struct plac
 bool update_apply_at(struct rooms *rooms, const struct update *update, const struct place *place,
                      struct problem *cause);
 
+/* Whether the publish is of a kind that is delivered as sent unless it meets a room: a word under
+ * `words pass`, or a state topic with a pass level. Cheap, as it looks at no room. */
+bool update_may_pass(const struct update *update, enum route_kind kind);
+
+/* For a publish that may pass: whether it does. It is then neither applied nor counted. */
+bool update_passes(struct rooms *rooms, const struct update *update, enum route_kind kind);
+
 /* Whether subscribers of the update's own topic get it as well. */
 bool update_is_forwarded(const struct update *update);

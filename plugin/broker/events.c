@@ -69,6 +69,13 @@ static int on_message(int event, void *data, void *context)
     const char *client_id = mosquitto_client_id(message->client);
     struct sender sender = {message->topic, client_id ? client_id : ""};
     nanos now = clock_now();
+    if (update_may_pass(&update, kind)) {
+        /* A waiting update may be about to create the room. */
+        intake_apply(&instance->intake, now);
+        if (update_passes(instance->rooms, &update, kind)) {
+            return MOSQ_ERR_SUCCESS;
+        }
+    }
     instance->rooms->stats.updates++;
     bool accepted = kind == ROUTE_UPDATE && intake_take(&instance->intake, &update, sender, now);
     if (!accepted) {

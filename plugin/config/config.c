@@ -20,12 +20,24 @@ static bool build_texts(const struct draft *draft, const struct scope *scope, en
     *texts = arena_alloc(draft->arena, scope_count(scope, id), sizeof **texts);
     for (const struct setting *value = scope_values(scope, id); value && *texts;
          value = value->next) {
-        if (id == OPTION_PASS_LEVEL && strpbrk(value->text, "/+#,")) {
-            return setting_reject_value(value, draft->problem, "has a /, +, # or comma");
-        }
         (*texts)[(*count)++] = value->text;
     }
     return *texts != NULL;
+}
+
+static bool build_pass_levels(const struct draft *draft, const struct scope *scope,
+                              struct block *block)
+{
+    block->pass_levels = arena_alloc(draft->arena, scope_count(scope, OPTION_PASS_LEVEL),
+                                     sizeof *block->pass_levels);
+    for (const struct setting *name = scope_values(scope, OPTION_PASS_LEVEL);
+         name && block->pass_levels; name = name->next) {
+        if (strpbrk(name->text, "/+#,")) {
+            return setting_reject_value(name, draft->problem, "has a /, +, # or comma");
+        }
+        block->pass_levels[block->pass_level_count++] = bytes_of(name->text);
+    }
+    return block->pass_levels != NULL;
 }
 
 /* A key counts up to its first capture, as a prefix. The pointer ends with the rest. */
@@ -146,14 +158,14 @@ static bool build_block(const struct draft *draft, struct block *blocks, size_t 
         .keep_nulls = number_of(scope, OPTION_NULLS),
         .create = number_of(scope, OPTION_CREATE),
         .forward_raw = number_of(scope, OPTION_RAW),
+        .pass_words = number_of(scope, OPTION_WORDS),
         .keep = (size_t)number_of(scope, OPTION_KEEP),
         .max_update = (size_t)number_of(scope, OPTION_MAX_UPDATE),
     };
     return block->rule &&
            build_members(draft, scope, OPTION_URGENT, &block->urgent, &block->urgent_words) &&
            build_members(draft, scope, OPTION_EVENT, &block->events, NULL) &&
-           build_texts(draft, scope, OPTION_PASS_LEVEL, &block->pass_levels,
-                       &block->pass_level_count);
+           build_pass_levels(draft, scope, block);
 }
 
 static bool build_router(const struct draft *draft, struct config *config)

@@ -4,8 +4,9 @@
 #include "config/match.h"
 #include "folds/fold.h"
 
-static const char *const usual_pass_levels[] = {
-    "set", "get", "cmnd", "command", "availability", "online", "status", "LWT", NULL,
+static const char *const built_in_pass_levels[] = {
+    "set",          "get",       "cmnd",   "cmd",       "command", "rpc",    "request", "status",
+    "availability", "available", "online", "connected", "lwt",     "$state", "bridge",  NULL,
 };
 
 static struct setting *own_or_default(const struct draft *draft, const struct scope *own,
@@ -24,7 +25,9 @@ static bool fold_suits(const struct fold *fold, enum option_need need)
 
 static bool suits(const struct draft_block *block, enum option_need need)
 {
-    return need == NEEDS_NOTHING || (need == NEEDS_REST && template_has_rest(block->filter)) ||
+    bool has_passable_level = template_has_rest(block->filter) ||
+                              (!block->state_topic && block->filter->capture_count > 1);
+    return need == NEEDS_NOTHING || (need == NEEDS_PASSABLE_LEVEL && has_passable_level) ||
            (need == NEEDS_STATE_TOPIC && block->state_topic) || fold_suits(block->fold, need);
 }
 
@@ -32,10 +35,12 @@ static bool reject_unsuited(const struct draft *draft, const struct draft_block 
                             const struct setting *setting)
 {
     enum option_need need = setting->option->need;
-    if (need == NEEDS_REST || need == NEEDS_STATE_TOPIC) {
+    if (need == NEEDS_PASSABLE_LEVEL || need == NEEDS_STATE_TOPIC) {
         return setting_reject(setting, draft->problem, "needs %s",
-                              need == NEEDS_REST ? "a room filter that ends in #"
-                                                 : "a plugin_opt_state_topic in its block");
+                              need == NEEDS_PASSABLE_LEVEL
+                                  ? "a room filter that ends in #, or one with a second + and no "
+                                    "plugin_opt_state_topic"
+                                  : "a plugin_opt_state_topic in its block");
     }
     struct text names = {0};
     for (const struct fold *const *fold = folds; *fold; fold++) {
@@ -191,9 +196,46 @@ static bool settle_the_rest(struct draft *draft, struct draft_block *block, bool
                       : settle_as(draft, settled, OPTION_MAX_UPDATE,
                                   draft->globals.of[OPTION_MAX_STATE]);
     }
-    if (!settled->of[OPTION_PASS_LEVEL] && suits(block, NEEDS_REST) && !block->state_topic) {
-        for (const char *const *name = usual_pass_levels; ok && *name; name++) {
-            ok = draft_add(draft, settled, OPTION_PASS_LEVEL, *name);
+    if (ok && !settled->of[OPTION_WORDS] && !collects) {
+        bool is_broad = template_has_rest(block->filter) && !block->state_topic && !block->field;
+        ok = draft_add(draft, settled, OPTION_WORDS, is_broad ? "pass" : "fold");
+    }
+    return ok;
+}
+
+static bool draft_append_copy(struct draft *draft, struct setting **list,
+                              const struct setting *model)
+{
+    while (*list) {
+        list = &(*list)->next;
+    }
+    *list = arena_alloc(draft->arena, 1, sizeof *model);
+    if (*list) {
+        **list = *model;
+        (*list)->next = NULL;
+    }
+    return *list != NULL;
+}
+
+/* The built-in names, then the defaults', then the block's own. `none` drops the earlier ones. */
+static bool gather_pass_levels(struct draft *draft, struct draft_block *block)
+{
+    struct setting **all = &block->settled.of[OPTION_PASS_LEVEL];
+    bool ok = true;
+    *all = NULL;
+    for (const char *const *name = built_in_pass_levels; ok && *name && !block->state_topic;
+         name++) {
+        ok = draft_add(draft, &block->settled, OPTION_PASS_LEVEL, *name);
+    }
+    const struct scope *scopes[] = {&draft->top, &block->written};
+    for (size_t i = 0; i < 2; i++) {
+        for (const struct setting *name = scopes[i]->of[OPTION_PASS_LEVEL]; ok && name;
+             name = name->next) {
+            if (name->off) {
+                *all = NULL;
+            } else {
+                ok = draft_append_copy(draft, all, name);
+            }
         }
     }
     return ok;
@@ -214,11 +256,12 @@ static bool settle_block(struct draft *draft, struct draft_block *block)
         if (suits(block, options[id].need)) {
             block->settled.of[id] = own_or_default(draft, own, id);
         } else if (scope_values(own, id)) {
-            return reject_unsuited(draft, block, own->of[id]);
+            return reject_unsuited(draft, block, scope_values(own, id));
         }
     }
     return settle_delay(draft, &block->settled, &room) &&
-           settle_the_rest(draft, block, room_is_patched);
+           settle_the_rest(draft, block, room_is_patched) &&
+           (!suits(block, NEEDS_PASSABLE_LEVEL) || gather_pass_levels(draft, block));
 }
 
 bool draft_complete(struct draft *draft)

@@ -62,7 +62,14 @@ static bool append(struct draft *draft, struct setting **first, struct setting *
         return setting_reject(setting, draft->problem, "given twice, first as %s; keep one",
                               earlier.data);
     }
-    if (*first && ((*first)->off || setting->off)) {
+    if (*first && setting->option == &options[OPTION_PASS_LEVEL]) {
+        /* Its `none` only drops inherited names, so it may stand beside others. It goes first. */
+        if (setting->off) {
+            setting->next = (*first)->off ? (*first)->next : *first;
+            *first = setting;
+            return true;
+        }
+    } else if (*first && ((*first)->off || setting->off)) {
         return setting_reject(setting, draft->problem, "%s cannot stand beside other values",
                               setting->option->off);
     }

@@ -18,6 +18,7 @@
         return (const char *[]){__VA_ARGS__, NULL}[index];                                         \
     }
 
+KEYWORDS(words_word, "fold", "pass")
 KEYWORDS(nulls_word, "delete", "keep")
 KEYWORDS(create_word, "false", "true")
 KEYWORDS(raw_word, "drop", "forward")
@@ -38,7 +39,8 @@ const struct option options[OPTION_COUNT] = {
     [OPTION_FOLD] = {"fold", .word = fold_word},
     [OPTION_FIELD] = {"field", .form = "a JSON Pointer such as /likes or /sensors/{2}"},
     [OPTION_PASS_LEVEL] = {"pass_level", .form = "one topic level a line, such as set",
-        .off = "none", .joiner = " ", .need = NEEDS_REST, .repeatable = true},
+        .off = "none", .joiner = " ", .need = NEEDS_PASSABLE_LEVEL, .repeatable = true},
+    [OPTION_WORDS] = {"words", .word = words_word, .off = "fold", .need = NEEDS_WRITING_FOLD},
     [OPTION_NULLS] = {"nulls", .word = nulls_word, .built_in = "delete",
         .need = NEEDS_WRITING_FOLD},
     [OPTION_KEEP] = {"keep", .units = no_units, .min = 1, .max = 1000000, .built_in = "20",

@@ -3,6 +3,9 @@
 #include "config/router.h"
 #include "config/template.h"
 
+#include <strings.h>
+#include <sys/param.h>
+
 /* A run of levels with NULL data has no levels, while an empty run is one empty level: `a/#`
  * captures the first from `a`, and the second from `a/`. */
 static struct bytes take_level(struct bytes *levels)
@@ -18,8 +21,8 @@ static bool has_pass_level(const struct block *block, struct bytes levels)
     while (levels.data) {
         struct bytes level = take_level(&levels);
         for (size_t i = 0; i < block->pass_level_count; i++) {
-            const char *name = block->pass_levels[i];
-            if (level.size && *name == *level.data && bytes_equal(bytes_of(name), level)) {
+            struct bytes name = block->pass_levels[i];
+            if (name.size == level.size && strncasecmp(name.data, level.data, level.size) == 0) {
                 return true;
             }
         }
@@ -27,29 +30,43 @@ static bool has_pass_level(const struct block *block, struct bytes levels)
     return false;
 }
 
-/* For a topic that the block's filter matches. False if a pass_level leaves it alone. */
-static bool take(const struct block *block, const char *topic, struct route *route)
+/* The first `+` names a device or a room, which may well be called "status". With a state_topic,
+ * every `+` names a part of the room or of its field. */
+static bool pass_level_applies(const struct route *route)
+{
+    const struct block *block = route->block;
+    size_t wildcards = block->pattern->capture_count;
+    size_t pluses = wildcards - template_has_rest(block->pattern);
+    size_t first = block->state_topic ? pluses : MIN(1, pluses);
+    for (size_t i = first; block->pass_level_count && i < wildcards; i++) {
+        if (has_pass_level(block, route->captures[i])) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Notes what each wildcard matched, in a topic that the block's filter matches. */
+static void capture(const struct block *block, const char *topic, struct route *route)
 {
     const struct template *filter = block->pattern;
     // cppcheck-suppress ctuuninitvar ; it is only written to
-    struct bytes *capture = route->captures;
+    struct bytes *next = route->captures;
     const char *start = topic;
     const char *end = topic;
     for (size_t i = 0; i < filter->rest; i++, start = end + 1) {
         end = start + filter->levels[i].pieces[0].text.size;
         if (filter->levels[i].capture_count) {
             end = strchrnul(start, '/');
-            *capture++ = bytes_between(start, end);
+            *next++ = bytes_between(start, end);
         }
     }
     route->block = block;
     route->topic = bytes_between(topic, end);
-    if (!template_has_rest(filter)) {
-        return true;
+    if (template_has_rest(filter)) {
+        *next = *end ? bytes_of(start) : (struct bytes){NULL, 0};
+        route->topic.size = *end ? (size_t)(start - topic) + next->size : route->topic.size;
     }
-    *capture = *end ? bytes_of(start) : (struct bytes){NULL, 0};
-    route->topic.size = *end ? (size_t)(start - topic) + capture->size : route->topic.size;
-    return !has_pass_level(block, *capture);
 }
 
 enum route_kind route_find(const struct config *config, const char *topic, struct route *route)
@@ -59,10 +76,16 @@ enum route_kind route_find(const struct config *config, const char *topic, struc
     if (matches.passed) {
         return ROUTE_OTHER;
     }
+    route->is_state_topic = matches.state_owner != NULL;
+    route->has_pass_level = false;
     if (matches.taker) {
-        return take(matches.taker, topic, route) ? ROUTE_UPDATE : ROUTE_OTHER;
+        capture(matches.taker, topic, route);
+        route->has_pass_level = pass_level_applies(route);
+        if (!route->has_pass_level) {
+            return ROUTE_UPDATE;
+        }
     }
-    return matches.state_owner ? ROUTE_STATE_TOPIC : ROUTE_OTHER;
+    return route->is_state_topic ? ROUTE_STATE_TOPIC : ROUTE_OTHER;
 }
 
 static size_t level_size(const struct level *level, const struct route *route)
@@ -130,7 +153,7 @@ const struct room_rule *route_rule_of_room(const struct config *config, const ch
         return matches.state_owner->rule;
     }
     struct route route = {0};
-    bool is_own_room = !matches.passed && matches.taker && !matches.taker->state_topic &&
-                       take(matches.taker, room_topic, &route);
-    return is_own_room ? matches.taker->rule : NULL;
+    bool is_own_room =
+        route_find(config, room_topic, &route) == ROUTE_UPDATE && !route.block->state_topic;
+    return is_own_room ? route.block->rule : NULL;
 }

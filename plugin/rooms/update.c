@@ -1,5 +1,6 @@
 #include "rooms/update.h"
 
+#include "base/word.h"
 #include "rooms/attempt.h"
 #include "rooms/backlog.h"
 #include "rooms/contents.h"
@@ -10,8 +11,45 @@
 bool update_is_forwarded(const struct update *update)
 {
     const struct block *block = update->route->block;
-    return block->forward_raw || (block->state_topic && update->retained &&
-                                  update->payload.size == 0 && !block->fold->collects);
+    bool clears_retained = block->state_topic && update->retained && update->payload.size == 0 &&
+                           !block->fold->collects;
+    /* On a state topic, subscribers would take it for a frame. */
+    return (block->forward_raw || clears_retained) && !update->route->is_state_topic;
+}
+
+bool update_may_pass(const struct update *update, enum route_kind kind)
+{
+    if (kind != ROUTE_UPDATE) {
+        return update->route->has_pass_level;
+    }
+    return update->route->block->pass_words &&
+           (update->payload.size == 0 || is_word(update->payload));
+}
+
+/* A deleted room counts until its empty frame is out, which would wipe a retained word. */
+static bool is_room(const struct rooms *rooms, struct bytes topic)
+{
+    const struct room *room = rooms_find(rooms, topic);
+    return room && (room->exists || room->unsent);
+}
+
+bool update_passes(struct rooms *rooms, const struct update *update, enum route_kind kind)
+{
+    const struct route *route = update->route;
+    if (is_room(rooms, route->topic)) {
+        return false;
+    }
+    if (kind != ROUTE_UPDATE) {
+        return true;
+    }
+    if (update->payload.size == 0) {
+        /* It clears a retained word, and must not arrive after the next one. But in a cluster it
+         * may be meant for a room that this broker has yet to hear of. */
+        return !route->block->state_topic && !rooms_have_peers(rooms);
+    }
+    buffer_rewind(&rooms->topic, 0);
+    struct bytes room = route_room(route, &rooms->topic);
+    return !rooms->topic.failed && !is_room(rooms, room);
 }
 
 bool update_locate(struct rooms *rooms, const struct update *update, struct place *place,

@@ -90,11 +90,12 @@ E2E_TEST(commands_under_a_broad_filter_arrive_at_once)
     passes("home/lamp/set", "TOGGLE");
     passes("home/lamp/set", "TOGGLE");
     for (const char *const *level =
-             WORDS("get", "cmnd", "command", "availability", "online", "status", "LWT");
+             WORDS("get", "cmnd", "cmd", "command", "rpc", "request", "status", "availability",
+                   "available", "online", "connected", "lwt", "$state", "bridge", "LWT", "Set");
          *level; level++) {
-        passes(text("home/%s/lamp", *level), "x");
+        passes(text("home/%s/lamp", *level), "1");
     }
-    accepted("home/lamp/settings", "x");
+    accepted("home/lamp/settings", "1");
     assert_int_equal(seen("home/lamp/settings"), 0);
     assert_null(retained_on("#"));
 }
@@ -104,12 +105,11 @@ E2E_TEST(pass_options_leave_topics_and_users_alone)
     solo_start(NO_STORE QUICK OPT "pass +/quiet\n" OPT "pass_user relay\n" OPT "room a/+/#\n" OPT
                                   "pass_level do\n" OPT "room b/#\n" OPT
                                   "pass_level none\n" LIVE("info"));
-    passes("a/1/do", "x");
-    passes("b/quiet", "x");
-    passes("live/quiet", "x");
-    assert_int_equal(folds_to("a/1/set", "x", "x")->seq, 1);
-    assert_int_equal(folds_to("a/do/1", "x", "x")->seq, 1);
-    assert_int_equal(folds_to("b/set", "x", "x")->seq, 1);
+    passes("a/1/do", "1");
+    passes("b/quiet", "1");
+    passes("live/quiet", "1");
+    assert_int_equal(folds_to("a/do/1", "1", "1")->seq, 1);
+    assert_int_equal(folds_to("b/set", "1", "1")->seq, 1);
     solo.writer = solo_client(.username = "relay");
     passes("b/1", "{broken");
     passes("live/1", "x");

@@ -211,6 +211,18 @@ static void a_room_knows_the_events_of_all_its_blocks(void **unused)
     config_free(config);
 }
 
+static void words_pass_by_default_only_under_a_broad_filter(void **unused)
+{
+    (void)unused;
+    struct config *config = config_accepted(
+        "store none\nroom a/#\nroom b/#\nfold last\nroom c/+\nwords pass\nroom d/#\nwords fold\n"
+        "room e/+/+\nroom f/#\nfield /x\nroom g/#\nstate_topic s\nroom h/#\nfold count\nfield /n");
+    for (size_t i = 0; i < config->block_count; i++) {
+        assert_int_equal(config->blocks[i].pass_words, i < 3);
+    }
+    config_free(config);
+}
+
 static void fields_that_leave_each_other_alone_are_accepted(void **unused)
 {
     (void)unused;
@@ -331,6 +343,7 @@ int main(void)
         cmocka_unit_test(pointers_are_unescaped_and_know_their_prefixes),
         cmocka_unit_test(urgent_takes_words_and_prefixes_at_any_level),
         cmocka_unit_test(a_room_knows_the_events_of_all_its_blocks),
+        cmocka_unit_test(words_pass_by_default_only_under_a_broad_filter),
         cmocka_unit_test(fields_that_leave_each_other_alone_are_accepted),
         cmocka_unit_test(redis_urls_come_apart),
         cmocka_unit_test(sentinels_come_in_order),

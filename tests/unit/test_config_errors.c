@@ -61,7 +61,7 @@ static void bad_names_and_values(void **unused)
         {"keep 0", "keep \"0\"", "out of range"},
         {"qos 0\nqos 1", "qos \"1\"", "given twice, first as plugin_opt_qos \"0\""},
         {"room a\nstore /x", "store \"/x\"", "given twice"},
-        {"room a/#\npass_level none\npass_level x", "pass_level \"x\"", "none cannot stand beside"},
+        {"room a/#\nurgent none\nurgent /x", "urgent \"/x\"", "none cannot stand beside"},
         {"room a/#\npass_level set,get", "pass_level \"set,get\"", "one topic level a line"},
     };
     assert_mistakes(mistakes, COUNT_OF(mistakes));
@@ -127,6 +127,9 @@ static void options_that_do_not_suit_their_block(void **unused)
         {"room a\nfold sum\nfield /n\nevent /a", "event \"/a\"", "is for fold merge or last"},
         {"fold sum\nfield /a\nnulls keep", "nulls", "is for fold merge or last"},
         {"raw forward", "raw \"forward\"", "needs a plugin_opt_state_topic"},
+        {"room a/+\npass_level set\npass_level none", "pass_level \"set\"", "ends in #"},
+        {"room a/+/+\nstate_topic b\npass_level set", "pass_level \"set\"", "a second +"},
+        {"room a\nfold count\nfield /n\nwords pass", "words \"pass\"", "is for fold merge or last"},
         {"room a/+\npass_level set", "pass_level \"set\"", "ends in #"},
         {"fold count\nroom a", "fold \"count\" (room \"a\")", "needs a plugin_opt_field"},
         {"delay 2s", "delay \"2s\"", "allowed: 0 to 1s"},

@@ -10,7 +10,9 @@ static void write_route(const struct config *config, const char *topic, struct b
     struct route route;
     enum route_kind kind = route_find(config, topic, &route);
     if (kind != ROUTE_UPDATE) {
-        buffer_printf(out, kind == ROUTE_OTHER ? "other" : "state");
+        buffer_printf(out, kind == ROUTE_OTHER    ? "other"
+                           : route.has_pass_level ? "state, or passed"
+                                                  : "state");
         return;
     }
     struct buffer scratch = {0};
@@ -97,16 +99,51 @@ static void commands_and_wills_are_left_alone(void **unused)
            "home/lamp/set", "other",
            "home/lamp/set/level", "other",
            "home/lamp/LWT", "other",
-           "home/lamp/lwt", "1 home/lamp/lwt",
+           "home/lamp/lwt", "other",
+           "home/lamp/Set", "other",
            "home/lamp/settings", "1 home/lamp/settings",
            "home/set/lamp", "1 home/set/lamp",
            "home/a/set", "0 home/a/set",
            "home/will/1", "other");
-    ROUTES("pass_level cmd\nroom a/#\nroom b/#\npass_level none\nroom c/#\nstate_topic c/all/{1}",
+    ROUTES("pass_level do\nroom a/#\nroom b/#\npass_level none\nroom c/#\nstate_topic c/all/{1}",
+           "a/set", "other",
+           "a/do", "other",
+           "b/do", "1 b/do",
+           "b/set", "1 b/set",
+           "c/set", "2 c/all/set",
+           "c/do", "other",
+           "c/all/do", "state, or passed");
+}
+
+static void none_drops_only_inherited_pass_levels(void **unused)
+{
+    (void)unused;
+    ROUTES("pass_level top\nroom a/#\npass_level own\n"
+           "room b/#\npass_level x\npass_level none\npass_level y\npass_level none",
+           "a/set", "other",
+           "a/top", "other",
+           "a/OWN", "other",
+           "b/set", "1 b/set",
+           "b/top", "1 b/top",
+           "b/own", "1 b/own",
+           "b/x", "other",
+           "b/y", "other");
+    ROUTES("pass_level top\npass_level none\nroom a/#\npass_level own",
            "a/set", "0 a/set",
-           "a/cmd", "other",
-           "b/cmd", "1 b/cmd",
-           "c/all/cmd", "other");
+           "a/top", "other",
+           "a/own", "other");
+}
+
+static void pass_levels_apply_to_each_plus_but_the_first(void **unused)
+{
+    (void)unused;
+    ROUTES("pass_level do\nroom a/+\nroom b/+/status/+/+\nroom c/+/+/#\nstate_topic s/{1}/{2}",
+           "a/set", "0 a/set",
+           "b/set/status/1/2", "1 b/set/status/1/2",
+           "b/1/status/set/2", "other",
+           "b/1/status/2/do", "other",
+           "c/do/do", "2 s/do/do",
+           "c/1/2/do", "other");
 }
 
 static void a_state_topic_is_refused_unless_passed_or_taken(void **unused)
@@ -162,6 +199,8 @@ int main(void)
         cmocka_unit_test(captures_fill_rooms_and_fields),
         cmocka_unit_test(the_rest_is_any_number_of_levels),
         cmocka_unit_test(commands_and_wills_are_left_alone),
+        cmocka_unit_test(none_drops_only_inherited_pass_levels),
+        cmocka_unit_test(pass_levels_apply_to_each_plus_but_the_first),
         cmocka_unit_test(a_state_topic_is_refused_unless_passed_or_taken),
         cmocka_unit_test(stored_rooms_find_their_rule),
         cmocka_unit_test(the_longest_topic_is_routed),

@@ -153,13 +153,17 @@ static struct text fill(const char *template, const char *path, const regmatch_t
     return room;
 }
 
-static bool rest_has_set(const char *path, const regmatch_t *groups, const struct shape *filter)
+/* Whether the # or a + other than the first matched a level "set". */
+static bool has_set(const char *path, const regmatch_t *groups, const struct shape *filter)
 {
-    struct text rest = {0};
-    if (filter->has_rest && groups[filter->pluses + 1].rm_so >= 0) {
-        text_add(&rest, "%s/", path + groups[filter->pluses + 1].rm_so);
+    struct text levels = {0};
+    for (size_t i = filter->pluses ? 2 : 1; i <= filter->pluses + filter->has_rest; i++) {
+        if (groups[i].rm_so >= 0) {
+            text_add(&levels, "/%.*s/", (int)(groups[i].rm_eo - groups[i].rm_so),
+                     path + groups[i].rm_so);
+        }
     }
-    return strstr(rest.data, "/set/") != NULL;
+    return strstr(levels.data, "/set/") != NULL;
 }
 
 static enum route_kind model_route(const struct model *model, const char *path, size_t *block,
@@ -168,7 +172,10 @@ static enum route_kind model_route(const struct model *model, const char *path, 
     if (matches(&model->pass, path, NULL)) {
         return ROUTE_OTHER;
     }
-    bool is_state_topic = false;
+    enum route_kind untaken = ROUTE_OTHER;
+    for (size_t i = 0; i < model->block_count; i++) {
+        untaken = matches(&model->state_topics[i], path, NULL) ? ROUTE_STATE_TOPIC : untaken;
+    }
     for (*block = 0; *block < model->block_count; ++*block) {
         const struct shape *filter = &model->filters[*block];
         const struct shape *state_topic = &model->state_topics[*block];
@@ -176,11 +183,10 @@ static enum route_kind model_route(const struct model *model, const char *path, 
         if (matches(filter, path, groups)) {
             bool is_own = !state_topic->written.size;
             *room = fill(is_own ? path + 1 : state_topic->written.data, path, groups, filter);
-            return is_own && rest_has_set(path, groups, filter) ? ROUTE_OTHER : ROUTE_UPDATE;
+            return is_own && has_set(path, groups, filter) ? untaken : ROUTE_UPDATE;
         }
-        is_state_topic |= matches(state_topic, path, NULL);
     }
-    return is_state_topic ? ROUTE_STATE_TOPIC : ROUTE_OTHER;
+    return untaken;
 }
 
 static bool routes_as_modelled(const struct config *config, const struct model *model,
