@@ -68,7 +68,6 @@ static bool save(struct writer *writer, const struct message *message)
 static void *run(void *context)
 {
     struct writer *writer = context;
-    thread_leave_descriptors(-1);
     nanos sync_at = clock_now() + SYNC_PERIOD;
     while (!atomic_load(&writer->is_stopping)) {
         struct timespec until = timespec_of(sync_at);
