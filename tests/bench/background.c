@@ -4,6 +4,7 @@
 
 #define LOAD_STEP MILLISECOND
 #define LOAD_LAG_MOST SECOND
+#define COUNTER_STOP_TIME (50 * MILLISECOND)
 #define PROBE_PAUSE (200 * MICROSECOND)
 #define PROBE_TOPIC "probe"
 
@@ -19,9 +20,9 @@ static void *send_steadily(void *argument)
         while (due--) {
             sender_queue(&load->sender);
         }
-        wire_flush(&load->sender.wire);
+        wire_flush(load->sender.wires);
     }
-    wire_sync(&load->sender.wire);
+    sender_sync(&load->sender);
     require(meter_now() - step < LOAD_LAG_MOST,
             "the broker did not keep up with %u updates a second", load->rate);
     return NULL;
@@ -39,6 +40,31 @@ uint64_t load_stop(struct load *load)
     pthread_join(load->thread, NULL);
     sender_close(&load->sender);
     return load->sender.sent;
+}
+
+static void *count_deliveries(void *argument)
+{
+    struct counter *counter = argument;
+    while (!counter->stopping) {
+        struct delivery delivery;
+        counter->count += wire_receive(&counter->wire, meter_now() + COUNTER_STOP_TIME, &delivery);
+    }
+    return NULL;
+}
+
+void counter_start(struct counter *counter, int port, const char *filter)
+{
+    *counter = (struct counter){.wire = wire_open(port)};
+    wire_subscribe(&counter->wire, filter);
+    require(pthread_create(&counter->thread, NULL, count_deliveries, counter) == 0,
+            "cannot start a thread");
+}
+
+void counter_stop(struct counter *counter)
+{
+    counter->stopping = true;
+    pthread_join(counter->thread, NULL);
+    wire_close(&counter->wire);
 }
 
 static void *time_round_trips(void *argument)

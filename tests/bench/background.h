@@ -22,6 +22,19 @@ void load_start(struct load *load, struct sender sender, unsigned rate);
 /* Returns how many updates the sender has sent in all. Ends the program if it fell behind. */
 uint64_t load_stop(struct load *load);
 
+/* Counts deliveries. It sleeps between them, so the broker pays for waking it, as for any client.
+ */
+struct counter {
+    _Atomic uint64_t count;
+    atomic_bool stopping;
+    struct wire wire;
+    pthread_t thread;
+};
+
+/* Returns once it has subscribed. */
+void counter_start(struct counter *counter, int port, const char *filter);
+void counter_stop(struct counter *counter);
+
 /* Times round trips on a topic that is not the plugin's, one after another. */
 struct probe {
     atomic_bool stopping;

@@ -13,23 +13,21 @@ void measure(const char *name, measurement *run, const void *argument);
 
 /* QUICK=1: small and short, to show that the benchmark works rather than to measure. */
 extern bool quick;
+/* RUNS=n: a figure for CPU is the median of so many runs. */
+extern int runs;
+#define RUNS_MOST 9
 
 /* The groups of rows, in the table's order. Each calls measure(). */
+void measure_fleets(void);
 void measure_updates(void);
 void measure_peers(void);
 void measure_memory(void);
 void measure_latency(void);
+void measure_own_stalls(void);
 void measure_restarts(void);
 void measure_viewers(void);
 void measure_cluster(void);
 void measure_untuned(void);
-
-#define RUNS_MOST 3
-
-static inline int run_count(void)
-{
-    return quick ? 1 : RUNS_MOST;
-}
 
 /* A number of rooms or clients, which a quick run cuts. */
 static inline unsigned scaled(unsigned count)

@@ -1,4 +1,4 @@
-BENCH_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(filter-out %/main.c %/discard.c,$(wildcard tests/bench/*.c)))
+BENCH_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(filter-out %/main.c %/discard.c %/stopwatch.c,$(wildcard tests/bench/*.c)))
 BENCH := $(BUILD)/tests/bench
 NODE_RED_VERSION := 4.1.18
 NODE_RED_FOLDER := $(BUILD)/node-red
@@ -14,6 +14,10 @@ $(BENCH)/bench: $(BENCH)/main.o $(BUILD)/libbench.a $(BUILD)/plugin/base/buffer.
 $(BENCH)/discard: $(BENCH)/discard.o $(BUILD)/libsupport.a
 	$(LINK) -o $@ $^ $(SUPPORT_LIBS)
 
+$(BENCH)/stopwatch.so: tests/bench/stopwatch.c
+	@mkdir -p $(@D)
+	$(COMPILE) -Wall -Wextra -fPIC -shared -o $@ $<
+
 $(NODE_RED_FOLDER)/node_modules/.bin/node-red:
 	@command -v npm >/dev/null || $(NEED) nodejs npm
 	npm install --prefix $(NODE_RED_FOLDER) --ignore-scripts --no-audit --no-fund node-red@$(NODE_RED_VERSION)
@@ -21,9 +25,9 @@ $(NODE_RED_FOLDER)/node_modules/.bin/node-red:
 .PHONY: bench bench-node-red bench-plot
 bench: ## Measure the plugin against its targets; ONLY=regex picks rows, QUICK=1 only tries them
 	@$(NEED) $(TEST_PACKAGES)
-	@$(MAKE) --silent $(PLUGIN) $(BENCH)/bench $(BENCH)/discard
+	@$(MAKE) --silent $(PLUGIN) $(BENCH)/bench $(BENCH)/discard $(BENCH)/stopwatch.so
 	@MOSQUITTO='$(MOSQUITTO)' PLUGIN='$(PLUGIN)' DISCARD='$(BENCH)/discard' NODE_RED='$(NODE_RED)' \
-		$(BENCH)/bench $(BUILD)/bench.tsv
+		STOPWATCH='$(abspath $(BENCH)/stopwatch.so)' $(BENCH)/bench $(BUILD)/bench.tsv
 
 bench-node-red: $(NODE_RED_FOLDER)/node_modules/.bin/node-red ## The same, with Node-RED from npm among the peers
 	@$(MAKE) --no-print-directory bench NODE_RED=$<

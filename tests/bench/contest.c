@@ -3,6 +3,7 @@
 #include "bench/bench.h"
 #include "bench/payloads.h"
 
+#include <math.h>
 #include <sched.h>
 #include <unistd.h>
 
@@ -11,7 +12,6 @@
 /* Past the first frames, so that the runs see the steady state. */
 #define WARM_UP (1200 * MILLISECOND)
 #define PACED_ROUND MILLISECOND
-#define TARGET_ON_MOSQUITTO_2_1 2.5
 
 const struct traffic usual_traffic = {payload_readings, .rooms = 1000};
 
@@ -50,7 +50,7 @@ struct contender contender_start(struct setup setup, struct traffic traffic)
 {
     setup.websocket = traffic.websocket;
     /* Else each turn would end by waiting 40 ms for its last acknowledgements. */
-    setup.no_delay |= traffic.qos > 0;
+    setup.no_delay |= traffic.qos > 0 || traffic.acknowledged_one_in;
     struct rig rig = contest_start_rig(setup);
     int port = traffic.websocket ? rig.websocket_port : rig.broker->port;
     return (struct contender){.rig = rig, .sender = sender_open(port, traffic)};
@@ -60,8 +60,8 @@ static void await_peer(struct contender *contender)
 {
     struct sender *sender = &contender->sender;
     if (contender->peer) {
-        wire_publish(&sender->wire, PEER_ASK, "{}");
-        double had = wire_number(wire_expect(&sender->wire).payload);
+        wire_publish(sender->wires, PEER_ASK, "{}");
+        double had = wire_number(wire_expect(sender->wires).payload);
         require(had == (double)sender->sent, "the peer had %.0f of %.0f updates", had,
                 (double)sender->sent);
     }
@@ -77,11 +77,11 @@ static void take_paced_turns(struct contender *contenders, size_t count, nanos t
             for (nanos due = contenders[i].rate * PACED_ROUND / SECOND; due > 0; due--) {
                 sender_queue(&contenders[i].sender);
             }
-            wire_flush(&contenders[i].sender.wire);
+            wire_flush(contenders[i].sender.wires);
         }
     }
     for (size_t i = 0; i < count; i++) {
-        wire_sync(&contenders[i].sender.wire);
+        sender_sync(&contenders[i].sender);
         await_peer(&contenders[i]);
     }
 }
@@ -116,20 +116,21 @@ static void check(struct contender *contender, nanos busy_time)
         rig_check(&contender->rig, 0, 0);
         rig_await_packets(&contender->rig, sender->sent);
     } else {
-        /* A frame for every room in at least half of the seconds. */
-        double frames = sender->traffic.rooms * in_units(busy_time, SECOND) / 2;
-        rig_check(&contender->rig, sender->sent, frames);
+        /* A frame for every room in half of the seconds, or for every second update. */
+        double frames =
+            fmin(sender->traffic.rooms * in_units(busy_time, SECOND), (double)sender->sent) / 2;
+        rig_check(&contender->rig, sender->sent, contender->sends_no_frames ? 0 : frames);
     }
     sender_close(sender);
 }
 
-void contest_run(struct contender *contenders, size_t count, int runs)
+void contest_run(struct contender *contenders, size_t count)
 {
     double broker_costs[CONTENDERS_MOST][RUNS_MOST];
     double total_costs[CONTENDERS_MOST][RUNS_MOST];
     for (size_t i = 0; i < count; i++) {
         if (contenders[i].peer) {
-            wire_subscribe(&contenders[i].sender.wire, PEER_ANSWER);
+            wire_subscribe(contenders[i].sender.wires, PEER_ANSWER);
         }
         sender_fill(&contenders[i].sender);
     }
@@ -156,8 +157,7 @@ void contest_run(struct contender *contenders, size_t count, int runs)
     }
 }
 
-struct target contest_target(double on_mosquitto_2_0)
+struct target contest_target(double on_mosquitto_2_0, double on_mosquitto_2_1)
 {
-    return (struct target){.most = broker_version() < 20100 ? on_mosquitto_2_0
-                                                            : TARGET_ON_MOSQUITTO_2_1};
+    return (struct target){.most = broker_version() < 20100 ? on_mosquitto_2_0 : on_mosquitto_2_1};
 }

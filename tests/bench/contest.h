@@ -18,6 +18,8 @@ struct contender {
     struct sender sender;
     /* The traffic is for none of the plugin's blocks. */
     bool passes;
+    /* Its interval outlasts the contest. */
+    bool sends_no_frames;
     /* A client outside the broker (peer.h), or 0. */
     pid_t peer;
     /* A slow contender sits out this many rounds after each turn, not to starve the others. */
@@ -35,7 +37,8 @@ struct rig contest_start_rig(struct setup setup);
 struct contender contender_start(struct setup setup, struct traffic traffic);
 
 /* Measures, and checks that the work was done. */
-void contest_run(struct contender *contenders, size_t count, int runs);
+void contest_run(struct contender *contenders, size_t count);
 
-/* What the plugin may cost, as a multiple of the bare broker. */
-struct target contest_target(double on_mosquitto_2_0);
+/* What the plugin may cost, as a multiple of the bare broker, whose own cost is far lower on 2.1.
+ */
+struct target contest_target(double on_mosquitto_2_0, double on_mosquitto_2_1);

@@ -1,6 +1,6 @@
 /* Usage: bench RESULTS.tsv
- * The environment gives MOSQUITTO and PLUGIN, and may give ONLY, QUICK and NODE_RED. DISCARD is
- * the program built from discard.c.
+ * The environment gives MOSQUITTO and PLUGIN, and may give ONLY, QUICK, RUNS and NODE_RED.
+ * DISCARD and STOPWATCH are what is built from discard.c and stopwatch.c.
  */
 #include "bench/bench.h"
 #include "bench/report.h"
@@ -17,10 +17,38 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+/* A quick run measures nothing, so its rows need not have the machine to themselves. */
+#define QUICK_AT_ONCE 3
+
 bool quick;
+int runs;
 static regex_t selection;
 static int measured;
 static int failed;
+
+static struct {
+    pid_t pid;
+    const char *name;
+} running[QUICK_AT_ONCE];
+static int running_count;
+
+static void await_until_running(int most)
+{
+    while (running_count > most) {
+        int status;
+        pid_t ended = wait(&status);
+        require(ended > 0, "cannot wait for a measurement: %m");
+        int i = 0;
+        while (running[i].pid != ended) {
+            i++;
+        }
+        if (status != 0) {
+            report_failure(running[i].name);
+            failed++;
+        }
+        running[i] = running[--running_count];
+    }
+}
 
 /* In a child, so that a failed check costs one row and not the run. */
 void measure(const char *name, measurement *run, const void *argument)
@@ -39,11 +67,9 @@ void measure(const char *name, measurement *run, const void *argument)
         child_kill_all();
         exit(ended_cleanly ? EXIT_SUCCESS : EXIT_FAILURE);
     }
-    int status;
-    if (waitpid(child, &status, 0) != child || status != 0) {
-        report_failure(name);
-        failed++;
-    }
+    running[running_count].pid = child;
+    running[running_count++].name = name;
+    await_until_running(quick ? QUICK_AT_ONCE - 1 : 0);
 }
 
 static const char *setting(const char *name)
@@ -70,17 +96,22 @@ int main(int argc, char **argv)
     if (quick) {
         puts("A quick run: sizes and times are cut, so the figures mean nothing.");
     }
+    runs = *setting("RUNS") ? (int)strtol(setting("RUNS"), NULL, 10) : 1;
+    require(runs >= 1 && runs <= RUNS_MOST, "RUNS must be from 1 to %d", RUNS_MOST);
     allow_all_descriptors();
     report_open(argv[1]);
 
+    measure_fleets();
     measure_updates();
     measure_peers();
     measure_memory();
     measure_latency();
+    measure_own_stalls();
     measure_restarts();
     measure_viewers();
     measure_cluster();
     measure_untuned();
+    await_until_running(0);
 
     require(measured > 0, "ONLY=%s matches no row", setting("ONLY"));
     require(failed == 0, "%d of %d measurements failed", failed, measured);

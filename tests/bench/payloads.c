@@ -87,15 +87,20 @@ static void put_numbered_member(struct buffer *out, const char *start, uint64_t 
 }
 
 /* The readings whose bits are set in `choice`. */
-static void put_readings(struct buffer *out, uint32_t choice, uint64_t seed)
+static void put_reading_members(struct buffer *out, uint32_t choice, uint64_t seed)
 {
-    buffer_put_byte(out, '{');
     for (size_t i = 0; i < LENGTH(readings); i++) {
         if (choice >> i & 1) {
             open_key(out, readings[i].key);
             close_key_with_value(out, &readings[i], seed * LENGTH(readings) + i);
         }
     }
+}
+
+static void put_readings(struct buffer *out, uint32_t choice, uint64_t seed)
+{
+    buffer_put_byte(out, '{');
+    put_reading_members(out, choice, seed);
     close_object(out);
 }
 
@@ -104,14 +109,40 @@ void payload_readings(struct buffer *payload, struct update update)
     put_readings(payload, (1U << USUAL_READINGS) - 1, update.number);
 }
 
-void payload_some_readings(struct buffer *payload, struct update update)
+static uint32_t choose_readings(uint64_t random)
 {
     uint32_t choice = 0;
-    for (uint64_t random = update.number; __builtin_popcount(choice) < USUAL_READINGS;) {
+    while (__builtin_popcount(choice) < USUAL_READINGS) {
         random = scramble(random);
         choice |= 1U << random % LENGTH(readings);
     }
-    put_readings(payload, choice, update.number);
+    return choice;
+}
+
+void payload_some_readings(struct buffer *payload, struct update update)
+{
+    put_readings(payload, choose_readings(update.number), update.number);
+}
+
+void payload_some_nested_readings(struct buffer *payload, struct update update)
+{
+    uint32_t choice = choose_readings(update.number);
+    uint32_t top = choice & 0x3ff;
+    uint32_t air = choice & 0x7c00;
+    uint32_t unit = choice & 0xf8000;
+    buffer_put_byte(payload, '{');
+    put_reading_members(payload, top, update.number);
+    if (air) {
+        put_text(payload, "\"air\":");
+        put_readings(payload, air, update.number);
+        put_text(payload, ",");
+    }
+    if (unit) {
+        put_text(payload, "\"units\":{\"a\":");
+        put_readings(payload, unit, update.number);
+        put_text(payload, "},");
+    }
+    close_object(payload);
 }
 
 void payload_reading_sets(struct buffer *payload, struct update update)

@@ -11,6 +11,8 @@
 payload_writer payload_readings;
 /* About 110 bytes: some of 20 readings, a different choice each time. */
 payload_writer payload_some_readings;
+/* The same choice, at three depths: some at the top, some in an object, and some two deep. */
+payload_writer payload_some_nested_readings;
 /* `size` sets of readings, each an object of its own. */
 payload_writer payload_reading_sets;
 

@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#define LINE "%-23s %-59s %9s %9s %-6s %7s  %-12s %s\n"
+#define LINE "%-32s %-59s %9s %9s %-6s %7s  %-12s %s\n"
 
 static FILE *table;
 

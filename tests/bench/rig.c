@@ -5,6 +5,10 @@
 #include "support/scratch.h"
 #include "support/text.h"
 
+#include <jansson.h>
+#include <math.h>
+
+#define SAMPLED_ROOMS 3
 #define AWAIT_MOST (30 * SECOND)
 #define STORED_ROOM_LEAST 80
 
@@ -46,15 +50,15 @@ void rig_fill(const struct rig *rig, unsigned rooms)
     sender_close(&sender);
 }
 
-static double await_topic(const struct rig *rig, const char *topic, double least)
+static double await_range(const struct rig *rig, const char *topic, double least, double most)
 {
     struct wire wire = wire_open(rig->broker->port);
     wire_subscribe(&wire, topic);
     nanos deadline = meter_now() + AWAIT_MOST;
     double number = -1;
-    while (number < least) {
+    while (number < least || number > most) {
         struct delivery delivery;
-        require(wire_receive(&wire, deadline, &delivery), "%s stays at %.0f, short of %.0f", topic,
+        require(wire_receive(&wire, deadline, &delivery), "%s stays at %.0f, not %.0f", topic,
                 number, least);
         number = wire_number(delivery.payload);
     }
@@ -64,7 +68,12 @@ static double await_topic(const struct rig *rig, const char *topic, double least
 
 double rig_await(const struct rig *rig, const char *name, double least)
 {
-    return await_topic(rig, text("$SYS/roomstate/%s", name), least);
+    return await_range(rig, text("$SYS/roomstate/%s", name), least, INFINITY);
+}
+
+void rig_await_none(const struct rig *rig, const char *name)
+{
+    await_range(rig, text("$SYS/roomstate/%s", name), 0, 0);
 }
 
 double rig_metric(const struct rig *rig, const char *name)
@@ -74,13 +83,13 @@ double rig_metric(const struct rig *rig, const char *name)
 
 void rig_await_retained(const struct rig *rig, double least)
 {
-    await_topic(rig, "$SYS/broker/retained messages/count", least);
+    await_range(rig, "$SYS/broker/retained messages/count", least, INFINITY);
 }
 
 /* All packets, because Mosquitto 2.0's count of publishes leaves QoS 2 out. */
 void rig_await_packets(const struct rig *rig, uint64_t least)
 {
-    await_topic(rig, "$SYS/broker/messages/received", (double)least);
+    await_range(rig, "$SYS/broker/messages/received", (double)least, INFINITY);
 }
 
 void rig_await_checkpoint(const struct rig *rig, unsigned rooms)
@@ -115,4 +124,46 @@ void rig_check(const struct rig *rig, uint64_t updates, double frames)
     require(rig_metric(rig, "updates/refused") == 0, "updates were refused");
     rig_await(rig, "frames/sent", frames);
     require(rig->kind != WITH_STORE || rig_metric(rig, "store/ok") == 1, "the store has failed");
+}
+
+static json_t *load(struct bytes payload)
+{
+    return json_loadb(payload.data, payload.size, 0, NULL);
+}
+
+static json_t *merged_room(const struct sender *sender, unsigned room)
+{
+    json_t *state = json_object();
+    struct buffer payload = {0};
+    for (uint64_t number = 0; number < sender->sent; number++) {
+        if (traffic_room(&sender->traffic, number) == room) {
+            traffic_payload(&sender->traffic, number, &payload);
+            json_t *patch = load(buffer_bytes(&payload));
+            require(json_object_update_recursive(state, patch) == 0, "an update is no object");
+            json_decref(patch);
+        }
+    }
+    buffer_free(&payload);
+    return state;
+}
+
+void rig_check_merged(const struct rig *rig, const struct sender *sender)
+{
+    for (unsigned i = 0; i < SAMPLED_ROOMS; i++) {
+        unsigned room = (sender->traffic.rooms - 1) * i / (SAMPLED_ROOMS - 1);
+        json_t *expected = merged_room(sender, room);
+        struct wire wire = wire_open(rig->broker->port);
+        wire_subscribe(&wire, text("room/%u", room));
+        nanos deadline = meter_now() + AWAIT_MOST;
+        for (bool matches = false; !matches;) {
+            struct delivery frame;
+            require(wire_receive(&wire, deadline, &frame), "room/%u never showed %.500s", room,
+                    json_dumps(expected, JSON_COMPACT | JSON_SORT_KEYS));
+            json_t *shown = load(frame.payload);
+            matches = json_equal(expected, shown);
+            json_decref(shown);
+        }
+        wire_close(&wire);
+        json_decref(expected);
+    }
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "bench/meter.h"
+#include "bench/traffic.h"
 #include "support/broker.h"
 #include "support/redis_server.h"
 
@@ -47,6 +48,8 @@ void rig_fill(const struct rig *rig, unsigned rooms);
 double rig_metric(const struct rig *rig, const char *name);
 /* Waits until the metric is this or more, and returns it. */
 double rig_await(const struct rig *rig, const char *name, double least);
+/* Waits until the metric is 0. */
+void rig_await_none(const struct rig *rig, const char *name);
 /* These wait on the broker's own counts. */
 void rig_await_retained(const struct rig *rig, double least);
 void rig_await_packets(const struct rig *rig, uint64_t least);
@@ -59,3 +62,5 @@ void rig_await_cluster(const struct rig *rig);
  * and could write its store. Of a bare broker, only that it received the messages.
  */
 void rig_check(const struct rig *rig, uint64_t updates, double frames);
+/* Waits until a sample of the rooms is retained as merging all the sender's updates leaves them. */
+void rig_check_merged(const struct rig *rig, const struct sender *sender);

@@ -196,14 +196,14 @@ static void node_cpu(const char *name, const void *unused)
     for (int i = 0; i < NODES; i++) {
         rig_await_cluster(&all[i].rig);
     }
-    contest_run(all, LENGTH(all), run_count());
+    contest_run(all, LENGTH(all));
     double mean = 0;
     for (int i = 0; i < NODES; i++) {
         mean += all[i].total_cost / NODES;
     }
     require_redis_was_used(&cluster);
     report((struct row){name, "a node's CPU per 110-byte update, against the floor", "us", mean,
-                        all[NODES].total_cost, contest_target(1.5)});
+                        all[NODES].total_cost, contest_target(1.5, 2.5)});
 }
 
 static struct round_trips probe_for(const struct rig *node, nanos time)

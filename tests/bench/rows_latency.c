@@ -29,7 +29,7 @@ static void time_round(struct sender *sender, struct wire *subscriber, double *l
         meter_sleep_until(start + i * slot + (nanos)(scramble(sender->sent) % slot));
         sender_queue(sender);
         sent[i] = meter_now();
-        wire_flush(&sender->wire);
+        wire_flush(sender->wires);
     }
     for (int i = 0; i < TIMED_ROOMS; i++) {
         uint64_t room = wire_topic_number(wire_expect(subscriber).topic) - first;

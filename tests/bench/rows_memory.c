@@ -8,40 +8,76 @@
 
 #include <limits.h>
 
-#define MANY_ROOMS 1000000
 #define MEGABYTE 1e6
 #define CHURN_SAMPLES 200
 #define CHURN_RATE 5000
 #define CHURN_PERIOD (2 * CHECKPOINT_TIME)
 
+struct memory_row {
+    const char *name;
+    const char *what;
+    struct traffic traffic;
+    double target;
+};
+
+#define MEMBERS(count) payload_members, .size = (count), .key_start = MEMBER_KEY
+
+static const struct memory_row rows[] = {
+    {"memory/110b",
+     "each of 100,000 rooms of 110 bytes, against retained alone",
+     {payload_readings, .rooms = 100000},
+     2},
+    {"memory/2k",
+     "each of 20,000 rooms of 2 KB in 120 members",
+     {MEMBERS(120), .rooms = 20000},
+     2.5},
+    {"memory/20k",
+     "each of 2,000 rooms of 20 KB in 1,150 members",
+     {MEMBERS(1150), .rooms = 2000},
+     2.5},
+    {"memory/million",
+     "each of 1,000,000 rooms of 110 bytes",
+     {payload_readings, .rooms = 1000000},
+     2},
+};
+
 /* Returns how much the broker grew for each room. */
-static double fill_and_weigh(const struct rig *rig, unsigned rooms)
+static double fill_and_weigh(const struct rig *rig, struct traffic traffic)
 {
     double empty = meter_resident_bytes(rig->broker->pid);
-    rig_fill(rig, rooms);
-    rig_check(rig, rooms, rooms);
-    rig_await_retained(rig, rooms);
-    if (rig->kind == WITH_STORE && !quick) {
-        rig_await_checkpoint(rig, rooms);
+    struct sender sender = sender_open(rig->broker->port, traffic);
+    sender_fill(&sender);
+    rig_check(rig, sender.sent, traffic.rooms);
+    rig_await_retained(rig, traffic.rooms);
+    if (rig->kind != BARE) {
+        /* Rooms are weighed in use: one that was only ever written whole might be smaller. */
+        sender_fill(&sender);
+        if (!quick) {
+            rig_await_checkpoint(rig, traffic.rooms);
+        }
+        rig_check(rig, sender.sent, (double)sender.sent);
+        rig_check_merged(rig, &sender);
     }
-    return (meter_resident_bytes(rig->broker->pid) - empty) / rooms;
+    sender_close(&sender);
+    return (meter_resident_bytes(rig->broker->pid) - empty) / traffic.rooms;
 }
 
-static void memory_per_room(const char *name, const void *unused)
+static void memory_per_room(const char *name, const void *argument)
 {
-    (void)unused;
-    unsigned rooms = scaled(MANY_ROOMS);
+    const struct memory_row *row = argument;
+    struct traffic traffic = row->traffic;
+    traffic.rooms = scaled(traffic.rooms);
+    traffic.retain = true;
     struct rig bare = rig_start((struct setup){.kind = BARE});
-    double retained = fill_and_weigh(&bare, rooms);
+    double retained = fill_and_weigh(&bare, traffic);
     broker_kill(bare.broker);
 
     struct rig rig = rig_start((struct setup){.kind = WITH_STORE});
     double counted_empty = rig_metric(&rig, "memory");
-    double room = fill_and_weigh(&rig, rooms);
-    double counted = (rig_metric(&rig, "memory") - counted_empty) / rooms;
-    report((struct row){name, "memory for each of 1,000,000 rooms, against retained alone", "bytes",
-                        room, retained, (struct target){.most = 2}});
-    report((struct row){text("%s-count", name), "the plugin's own count, against what it adds",
+    double room = fill_and_weigh(&rig, traffic);
+    double counted = (rig_metric(&rig, "memory") - counted_empty) / traffic.rooms;
+    report((struct row){name, row->what, "bytes", room, retained, {.most = row->target}});
+    report((struct row){text("%s-count", name), "  the plugin's own count, against what it adds",
                         "bytes", counted, room - retained, (struct target){0.75, 1.25}});
 }
 
@@ -106,6 +142,8 @@ static void churn(const char *name, const void *unused)
 
 void measure_memory(void)
 {
-    measure("memory/room", memory_per_room, NULL);
+    for (size_t i = 0; i < LENGTH(rows); i++) {
+        measure(rows[i].name, memory_per_room, &rows[i]);
+    }
     measure("memory/churn", churn, NULL);
 }

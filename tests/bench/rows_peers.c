@@ -41,7 +41,7 @@ static struct contender start_plugin(void)
 static void discarding_client(const char *name, const void *program)
 {
     struct contender pair[] = {start_plugin(), start_peer(WORDS(program), 7)};
-    contest_run(pair, LENGTH(pair), run_count());
+    contest_run(pair, LENGTH(pair));
     report((struct row){text("%s-forward", name),
                         "the broker forwarding to one client, against the plugin", "us",
                         pair[1].broker_cost, .base = pair[0].total_cost});
@@ -57,7 +57,7 @@ static void paced(const char *name, const void *program)
     for (size_t i = 0; i < LENGTH(all); i++) {
         all[i].rate = PACED_RATE;
     }
-    contest_run(all, LENGTH(all), 1);
+    contest_run(all, LENGTH(all));
     report((struct row){text("%s-floor", name),
                         "at 20,000 updates a second: the plugin, against the floor", "us",
                         all[0].total_cost, .base = all[2].total_cost});
@@ -76,7 +76,7 @@ static void node_red(const char *name, const void *program)
     struct contender pair[] = {
         start_plugin(),
         start_peer(WORDS(program, "--settings", settings, "--userDir", folder, flows), 23)};
-    contest_run(pair, LENGTH(pair), run_count());
+    contest_run(pair, LENGTH(pair));
     rig_await_retained(&pair[1].rig, usual_traffic.rooms);
     report((struct row){name, "the broker and Node-RED, against the plugin", "us",
                         pair[1].total_cost, pair[0].total_cost, (struct target){.least = 15}});
@@ -120,7 +120,7 @@ static double perform(struct theatre *theatre, int seconds, int pace)
     long heard = theatre->heard[0];
     for (int step = 1; step <= seconds * AUDIENCE_RATE; step++) {
         sender_queue(sender);
-        wire_flush(&sender->wire);
+        wire_flush(sender->wires);
         meter_sleep_until(start + step * SECOND / AUDIENCE_RATE);
         listen_until(theatre, heard + step * pace / AUDIENCE_RATE);
     }
@@ -136,14 +136,14 @@ static void large_audience(const char *name, const void *unused)
     open_theatre(&forwarded, BARE);
     double with_plugin[RUNS_MOST];
     double without[RUNS_MOST];
-    for (int run = 0; run < run_count(); run++) {
+    for (int run = 0; run < runs; run++) {
         with_plugin[run] = perform(&throttled, quick ? 1 : CHECKPOINT_TIME / SECOND, 1);
         without[run] = perform(&forwarded, 1, AUDIENCE_RATE);
     }
     rig_check(&throttled.stage.rig, throttled.stage.sender.sent, (double)throttled.heard[0]);
     report((struct row){name, "forwarding 200 a second to 500 clients, against the plugin", "ms/s",
-                        percentile(without, run_count(), 0.5),
-                        percentile(with_plugin, run_count(), 0.5), (struct target){.least = 50}});
+                        percentile(without, runs, 0.5), percentile(with_plugin, runs, 0.5),
+                        (struct target){.least = 50}});
 }
 
 void measure_peers(void)

@@ -49,7 +49,7 @@ static void growth(const char *name, const void *argument)
     struct contender all[] = {contender_start(plugin, row->traffic),
                               contender_start(bare, row->traffic), contender_start(plugin, large),
                               contender_start(bare, large)};
-    contest_run(all, LENGTH(all), 1);
+    contest_run(all, LENGTH(all));
     report_size(row, 1, &all[0]);
     report_size(row, GROWTH, &all[2]);
     report((struct row){name, "  growth of what the plugin adds to the floor", "us",

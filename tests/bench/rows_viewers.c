@@ -45,13 +45,13 @@ static void crowds(const char *name, const void *unused)
     unsigned total = scaled(LARGE_CROWD);
     double small[RUNS_MOST];
     double large[RUNS_MOST];
-    for (int run = 0; run < run_count(); run++) {
+    for (int run = 0; run < runs; run++) {
         small[run] = come_and_go(&rig, &watcher, scaled(SMALL_CROWD), total);
         large[run] = come_and_go(&rig, &watcher, total, total);
     }
-    rig_check(&rig, 2 * total * run_count(), 1);
+    rig_check(&rig, 2 * total * runs, 1);
     report((struct row){name, "a viewer joining and leaving among 5,000, against 500", "us",
-                        percentile(large, run_count(), 0.5), percentile(small, run_count(), 0.5),
+                        percentile(large, runs, 0.5), percentile(small, runs, 0.5),
                         (struct target){.most = 1.2}});
 }
 
