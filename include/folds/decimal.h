@@ -7,14 +7,9 @@ __extension__ typedef __int128 decimal;
 
 #define DECIMAL_ONE ((decimal)1000000)
 
-struct decimal_reading {
-    decimal value;   /* rounded to a millionth */
-    bool is_exact;   /* nothing was rounded away */
-    unsigned digits; /* when written without an exponent or needless zeroes */
-};
-
-/* Reads `-1.5`, `+2`, `.5` or `1e-05`. False for anything else, and from 10^24 up. */
-bool decimal_parse(struct bytes text, struct decimal_reading *reading);
+/* Reads `-1.5`, `+2`, `.5` or `1e-05`, and rounds it to a millionth, half to even. False for
+ * anything else, and from 10^24 up. */
+bool decimal_parse(struct bytes text, decimal *number);
 
 /* Appends the shortest JSON number. */
 void decimal_put_text(struct buffer *out, decimal value);

@@ -85,5 +85,6 @@ bool fold_deletion(struct fold_input *input);
 bool fold_patch(struct fold_input *input, unsigned options);
 void fold_bytes(const struct fold_input *input, bool over_an_object);
 
-/* Appends the payload as one compact JSON value, in quotes if it is other text. */
-bool fold_put_value(const struct fold_input *input, struct buffer *out);
+/* Appends the payload as one compact JSON value. Other text is put in quotes, or refused if it
+ * `must_be_json`. */
+bool fold_put_value(const struct fold_input *input, bool must_be_json, struct buffer *out);

@@ -18,6 +18,13 @@ enum json_patch_option {
 /* Drops a BOM, white space around the text and NULs after it. */
 struct bytes json_trim(struct bytes payload);
 
+/* Whether the first byte after trimming is `{`. */
+static inline bool json_starts_object(struct bytes payload)
+{
+    struct bytes text = payload.size ? json_trim(payload) : payload;
+    return text.size && text.data[0] == '{';
+}
+
 /* Appends trimmed `text` as the entry for `key` of a merge patch (RFC 7396), in the form of
  * state/change.h. On failure nothing is appended. */
 bool json_put_patch(struct buffer *out, struct bytes key, struct bytes text, unsigned options,

@@ -55,7 +55,7 @@ static magnitude power_of_ten(long exponent)
     return power;
 }
 
-bool decimal_parse(struct bytes text, struct decimal_reading *reading)
+bool decimal_parse(struct bytes text, decimal *number)
 {
     struct reader in = reader_of(text);
     bool negative = take_sign(&in);
@@ -68,10 +68,9 @@ bool decimal_parse(struct bytes text, struct decimal_reading *reading)
 
     /* A digit's place is its power of ten. */
     magnitude value = 0;
-    long highest = 0;
-    long lowest = 0;
     long value_place = 0;
-    bool round_up = false;
+    int first_dropped = 0;
+    bool drops_more = false;
     for (size_t i = 0; i < whole.size + fraction.size; i++) {
         int digit = (i < whole.size ? whole.data[i] : fraction.data[i - whole.size]) - '0';
         long place = (long)whole.size - 1 - (long)i + exponent;
@@ -81,17 +80,16 @@ bool decimal_parse(struct bytes text, struct decimal_reading *reading)
         if (place >= MAX_WHOLE_DIGITS) {
             return false;
         }
-        highest = place + 1 > highest ? place + 1 : highest;
-        lowest = place < lowest ? place : lowest;
         if (place >= -PLACES) {
             value = (value ? value * power_of_ten(value_place - place) : 0) + (unsigned)digit;
             value_place = place;
         }
-        round_up |= place == -PLACES - 1 && digit >= 5;
+        first_dropped = place == -PLACES - 1 ? digit : first_dropped;
+        drops_more |= place < -PLACES - 1;
     }
-    value = value * power_of_ten(value_place + PLACES) + round_up;
-    *reading = (struct decimal_reading){negative ? -(decimal)value : (decimal)value,
-                                        lowest >= -PLACES, (unsigned)(highest - lowest)};
+    value *= power_of_ten(value_place + PLACES);
+    value += first_dropped > 5 || (first_dropped == 5 && (drops_more || value % 2));
+    *number = negative ? -(decimal)value : (decimal)value;
     return true;
 }
 

@@ -106,12 +106,24 @@ static bool refuse_json(const struct fold_input *input, const struct json_error 
                        error->at - input->payload.data, error->what);
 }
 
-/* After the text failed to scan as JSON. */
-static bool put_as_string(const struct fold_input *input, struct bytes text,
-                          const struct json_error *error, struct buffer *out)
+/* The scanner reads `nan`, `inf` and `infinity` as null in any case, which suits a document. Alone
+ * they may be someone's words. */
+static bool is_spelled_like_no_number(struct bytes text)
 {
-    if (error->is_limit || (text.size && text.data[0] == '{')) {
-        return refuse_json(input, error);
+    size_t sign = text.size && (text.data[0] == '-' || text.data[0] == '+');
+    int first = text.size > sign ? text.data[sign] | 0x20 : 0;
+    return (first == 'n' || first == 'i') && !bytes_equal(text, bytes_of("null"));
+}
+
+bool fold_put_value(const struct fold_input *input, bool must_be_json, struct buffer *out)
+{
+    struct bytes text = json_trim(input->payload);
+    struct json_error error = {0};
+    if (!is_spelled_like_no_number(text) && json_put_compact(out, text, &error)) {
+        return true;
+    }
+    if (must_be_json || error.is_limit) {
+        return refuse_json(input, &error);
     }
     if (!utf8_is_valid(text)) {
         return problem_set(input->cause, "the payload is neither JSON nor UTF-8 text");
@@ -120,29 +132,46 @@ static bool put_as_string(const struct fold_input *input, struct bytes text,
     return true;
 }
 
-bool fold_patch(struct fold_input *input, unsigned options)
+/* What C, Arduino and JavaScript print for a failed reading. */
+static bool is_failed_reading(struct bytes text)
 {
-    struct bytes text = json_trim(input->payload);
-    struct bytes key = field_open(input, true);
-    struct json_error error;
-    options |= input->block->keep_nulls ? JSON_KEEP_NULLS : 0;
-    if (!json_put_patch(input->change, key, text, options, &error)) {
-        if (!put_as_string(input, text, &error, input->scratch)) {
-            return false;
+    static const char *const WORDS[] = {"nan", "-nan", "NaN", "inf", "-inf"};
+    for (size_t i = 0; i < sizeof WORDS / sizeof *WORDS; i++) {
+        if (bytes_equal(text, bytes_of(WORDS[i]))) {
+            return true;
         }
-        struct entry entry = {.key = key,
-                              .value = buffer_bytes(input->scratch),
-                              .cleared = input->header.newest,
-                              .value_at = input->header.newest};
-        change_put_entry(input->change, input->header.newest, &entry);
     }
-    field_close(input);
+    return false;
+}
+
+static bool put_plain_value(struct fold_input *input, struct bytes key)
+{
+    if (is_failed_reading(json_trim(input->payload))) {
+        buffer_put(input->scratch, bytes_of("null"));
+    } else if (!fold_put_value(input, false, input->scratch)) {
+        return false;
+    }
+    stamp now = input->header.newest;
+    struct entry entry = {.key = key, .value = buffer_bytes(input->scratch), .cleared = now};
+    bool deletes = !input->block->keep_nulls && bytes_equal(entry.value, bytes_of("null"));
+    entry.value_at = deletes ? 0 : now;
+    change_put_entry(input->change, now, &entry);
     return true;
 }
 
-bool fold_put_value(const struct fold_input *input, struct buffer *out)
+static bool put_object(struct fold_input *input, struct bytes key, unsigned options)
 {
-    struct bytes text = json_trim(input->payload);
     struct json_error error;
-    return json_put_compact(out, text, &error) || put_as_string(input, text, &error, out);
+    options |= input->block->keep_nulls ? JSON_KEEP_NULLS : 0;
+    return json_put_patch(input->change, key, json_trim(input->payload), options, &error) ||
+           refuse_json(input, &error);
+}
+
+bool fold_patch(struct fold_input *input, unsigned options)
+{
+    struct bytes key = field_open(input, true);
+    bool written = json_starts_object(input->payload) ? put_object(input, key, options)
+                                                      : put_plain_value(input, key);
+    field_close(input);
+    return written;
 }

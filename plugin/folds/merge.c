@@ -7,8 +7,7 @@ static bool write_change(struct fold_input *input)
     if (input->payload.size == 0) {
         return fold_deletion(input);
     }
-    struct bytes text = json_trim(input->payload);
-    if (input->field.depth || (text.size && text.data[0] == '{')) {
+    if (input->field.depth || json_starts_object(input->payload)) {
         return fold_patch(input, 0);
     }
     if (node_is_object(&input->tree->top)) {

@@ -76,6 +76,20 @@ static void render(struct render *render, const struct node *node, stamp floor)
     buffer_put(render->out, bytes_of(separator == '[' ? "[]" : "]"));
 }
 
+/* A line of chat may well start with a brace, as `{hugs}` does. */
+static bool is_meant_as_object(struct bytes payload)
+{
+    if (!json_starts_object(payload)) {
+        return false;
+    }
+    struct bytes text = json_trim(payload);
+    size_t at = 1;
+    while (at < text.size && text.data[at] && strchr(" \t\r\n", text.data[at])) {
+        at++;
+    }
+    return at < text.size && (text.data[at] == '"' || text.data[at] == '}');
+}
+
 static bool contribute(struct fold_input *input)
 {
     if (input->payload.size == 0) {
@@ -83,7 +97,7 @@ static bool contribute(struct fold_input *input)
     }
     buffer_put_varint(input->scratch, input->block->keep);
     size_t start = input->scratch->size;
-    bool is_value = fold_put_value(input, input->scratch);
+    bool is_value = fold_put_value(input, is_meant_as_object(input->payload), input->scratch);
     input->needs_space = input->scratch->size - start;
     return is_value;
 }

@@ -15,9 +15,10 @@
 #include "state/render.h"
 
 enum {
-    MAX_SPANS = 24,
-    MAX_DIGITS = 18
+    MAX_SPANS = 24
 };
+
+#define AMOUNT_LIMIT (1000000000000000000 * DECIMAL_ONE)
 
 struct span {
     uint64_t start;
@@ -55,8 +56,8 @@ static const struct part_kind TOTAL = {
 
 static void render(struct render *render, const struct node *node, stamp floor)
 {
-    struct decimal_reading base;
-    decimal total = decimal_parse(node_value(node), &base) ? base.value : 0;
+    decimal base;
+    decimal total = decimal_parse(node_value(node), &base) ? base : 0;
     for (const struct node *part = NULL; (part = node_next_part(node, &TOTAL, part));) {
         stamp created = part_id_of(node_key(part)).created;
         for (struct reader in = reader_of(node_value(part)); in.left;) {
@@ -156,7 +157,7 @@ static struct part add_to_own(const struct fold_input *input, const struct node 
 
 static bool is_too_large(const struct node *node)
 {
-    struct decimal_reading base;
+    decimal base;
     struct bytes value = node_value(node);
     bool is_number = value.size && strchr("-0123456789", value.data[0]);
     return is_number && !decimal_parse(value, &base);
@@ -206,13 +207,13 @@ static bool contribute_one(struct fold_input *input)
 
 static bool contribute_payload(struct fold_input *input)
 {
-    struct decimal_reading amount;
-    if (!decimal_parse(json_trim(input->payload), &amount) || !amount.is_exact ||
-        amount.digits > MAX_DIGITS) {
-        return problem_set(
-            input->cause, "the payload is no decimal number of up to 18 digits, 6 after the point");
+    decimal amount;
+    if (!decimal_parse(json_trim(input->payload), &amount) || amount >= AMOUNT_LIMIT ||
+        amount <= -AMOUNT_LIMIT) {
+        return problem_set(input->cause,
+                           "the payload is no decimal number of up to 18 digits before the point");
     }
-    decimal_put(input->scratch, amount.value);
+    decimal_put(input->scratch, amount);
     return true;
 }
 

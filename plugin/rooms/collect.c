@@ -17,7 +17,7 @@ static bool join_contribution(struct attempt *attempt, struct bytes value)
     return fold_write_change(input) && attempt_spares_presence(attempt) && attempt_join(attempt);
 }
 
-bool attempt_collect(struct attempt *attempt)
+static bool collect(struct attempt *attempt)
 {
     struct rooms *rooms = attempt->rooms;
     struct room *room = attempt->room;
@@ -46,4 +46,9 @@ bool attempt_collect(struct attempt *attempt)
         backlog_join(rooms, room);
     }
     return true;
+}
+
+bool attempt_collect(struct attempt *attempt)
+{
+    return attempt_on_members(attempt, collect);
 }

@@ -3,9 +3,15 @@
 #include "rooms/contents.h"
 #include "rooms/patch_row.h"
 #include "rooms/watch.h"
-#include "state/json.h"
+#include "state/object.h"
 
-static bool split_off_events(struct attempt *attempt)
+/* `last` without a field. Its change holds the payload's bytes, and no members. */
+static bool replaces_state(const struct fold_input *input)
+{
+    return !input->block->fold->patches && !input->field.depth;
+}
+
+static bool split_patch(struct attempt *attempt)
 {
     struct rooms *rooms = attempt->rooms;
     const struct pointer_list *events = &attempt->input.block->events;
@@ -15,65 +21,99 @@ static bool split_off_events(struct attempt *attempt)
     if (!attempt_drop_repeats(attempt)) {
         return false;
     }
-    watch_split(events, buffer_bytes(&rooms->change), &rooms->event, &rooms->spare);
+    watch_put_events(events, buffer_bytes(&rooms->change), &rooms->event);
+    watch_put_rest(events, buffer_bytes(&rooms->change), &rooms->spare);
     rooms->spare.failed |= rooms->event.failed;
     return attempt_take_rewrite(attempt);
 }
 
-static bool join_patch(struct attempt *attempt)
-{
-    if (!attempt->may_be_urgent) {
-        return attempt_join(attempt);
-    }
-    const struct pointer_list *urgent = &attempt->input.block->urgent;
-    struct buffer *scratch = &attempt->rooms->scratch;
-    uint64_t before = watch_hash(urgent, attempt->tree, scratch);
-    bool accepted = attempt_join(attempt);
-    attempt->is_urgent = accepted && before != watch_hash(urgent, attempt->tree, scratch);
-    return accepted;
-}
-
-/* A patch onto an object that `last` stored as bytes must keep the object's other members. So it
- * is read first, and put back as it was if the patch is refused. */
-static bool join_onto_stored_object(struct attempt *attempt, struct bytes text)
+/* The payload keeps its bytes unless it has an event member, and its order in any case. */
+static bool split_whole_state(struct attempt *attempt)
 {
     struct rooms *rooms = attempt->rooms;
-    struct room *room = attempt->room;
-    struct buffer object = {0};
-    struct buffer before = {0};
-    struct json_error error;
-    bool was_unsent = room->unsent;
-    bool gained = false;
-    change_put_header(&object, (struct change_header){.newest = attempt->tree->top.value_at});
-    bool is_object = json_put_patch(&object, bytes_of(""), text, JSON_KEEP_NULLS, &error);
-    bool ready = !object.failed &&
-                 (!is_object || (state_bytes(&room->state, &before).size &&
-                                 room_join(rooms, room, buffer_bytes(&object), true, &gained)));
-    bool accepted = ready ? join_patch(attempt) : problem_no_memory(attempt->input.cause);
-    if (!accepted && gained) {
-        room->unsent = was_unsent;
-        room_replace(rooms, room, buffer_bytes(&before));
+    struct fold_input input = attempt->input;
+    const struct pointer_list *events = &input.block->events;
+    struct buffer members = {0};
+    struct buffer rest = {0};
+    struct buffer text = {0};
+    bool written = true;
+    if (events->count && object_open(input.payload, input.header, &members) &&
+        watch_put_rest(events, buffer_bytes(&members), &rest) && !rest.failed) {
+        change_drop_repeats(buffer_bytes(&members), &text);
+        if (!text.failed) {
+            watch_put_events(events, buffer_bytes(&text), &rooms->event);
+            text.size = 0;
+        }
+        object_close(buffer_bytes(&rest), &text);
+        input.payload = buffer_bytes(&text);
+        buffer_rewind(input.change, 0);
+        written = text.size == 0 || fold_write_change(&input);
     }
-    buffer_free(&object);
-    buffer_free(&before);
-    return accepted;
+    bool failed = members.failed || rest.failed || text.failed || rooms->event.failed;
+    buffer_free(&members);
+    buffer_free(&rest);
+    buffer_free(&text);
+    return failed ? problem_no_memory(input.cause) : written;
 }
 
-static bool join_into_state(struct attempt *attempt)
-{
-    const struct node *top = &attempt->tree->top;
-    struct bytes stored = top->value_size ? json_trim(node_value(top)) : bytes_of("");
-    struct bytes patch = stored.size ? json_trim(attempt->input.payload) : stored;
-    bool both_are_objects = patch.size && patch.data[0] == '{' && stored.data[0] == '{';
-    return both_are_objects && attempt->input.block->fold->patches
-               ? join_onto_stored_object(attempt, stored)
-               : join_patch(attempt);
-}
+/* What the urgent members of the state show now, and whether `patch` changes a word in it. */
+struct urgency {
+    uint64_t hash;
+    bool changes_a_word;
+};
 
-bool attempt_overwrite(struct attempt *attempt)
+static bool read_urgency(struct attempt *attempt, struct bytes patch, struct urgency *urgency)
 {
     struct rooms *rooms = attempt->rooms;
-    if (!fold_write_change(&attempt->input) || !split_off_events(attempt) ||
+    struct buffer members = {0};
+    bool is_stored = object_open_stored(attempt->tree, &members) || members.failed;
+    struct tree *opened = is_stored ? tree_of_change(&rooms->join, &members) : NULL;
+    const struct tree *tree = is_stored ? opened : attempt->tree;
+    if (tree) {
+        urgency->hash = watch_hash(&attempt->input.block->urgent, tree, &rooms->scratch);
+        urgency->changes_a_word = patch.size && watch_changes_a_word(patch, tree);
+    }
+    bool is_read = tree && !rooms->scratch.failed;
+    tree_free(opened);
+    buffer_free(&members);
+    return is_read;
+}
+
+static bool join_and_judge_urgency(struct attempt *attempt)
+{
+    const struct fold_input *input = &attempt->input;
+    struct buffer members = {0};
+    struct bytes patch = input->block->urgent_words ? buffer_bytes(input->change) : bytes_of("");
+    if (patch.size && replaces_state(input)) {
+        struct change_reader reader = change_open(patch);
+        struct entry top = {0};
+        change_read_entry(&reader, &top);
+        object_open(top.value, input->header, &members);
+        patch = buffer_bytes(&members);
+    }
+    struct urgency before = {0};
+    struct urgency after = {0};
+    bool is_read = !members.failed && read_urgency(attempt, patch, &before);
+    buffer_free(&members);
+    if (!is_read) {
+        return problem_no_memory(input->cause);
+    }
+    if (!attempt_join(attempt)) {
+        return false;
+    }
+    attempt->is_urgent =
+        before.changes_a_word ||
+        (input->block->urgent.count &&
+         (!read_urgency(attempt, bytes_of(""), &after) || after.hash != before.hash));
+    return true;
+}
+
+static bool overwrite(struct attempt *attempt)
+{
+    struct rooms *rooms = attempt->rooms;
+    const struct block *block = attempt->input.block;
+    if (!fold_write_change(&attempt->input) ||
+        !(replaces_state(&attempt->input) ? split_whole_state : split_patch)(attempt) ||
         !attempt_spares_presence(attempt)) {
         return false;
     }
@@ -82,10 +122,21 @@ bool attempt_overwrite(struct attempt *attempt)
         attempt->is_only_an_event = true;
         return true;
     }
-    attempt->may_be_urgent = watch_is_touched(&attempt->input.block->urgent, change, true);
+    /* An empty update to `last` clears nothing if it is unretained, but still ends every member. */
+    attempt->may_be_urgent = block->urgent_words ||
+                             (block->urgent.count && replaces_state(&attempt->input)) ||
+                             watch_is_touched(&block->urgent, change, true);
     if (!attempt->may_be_urgent && patch_row_add(rooms, attempt->room, change)) {
         return true;
     }
-    return room_unpack(rooms, attempt->room) ? join_into_state(attempt)
-                                             : problem_no_memory(attempt->input.cause);
+    if (!room_unpack(rooms, attempt->room)) {
+        return problem_no_memory(attempt->input.cause);
+    }
+    return attempt->may_be_urgent ? join_and_judge_urgency(attempt) : attempt_join(attempt);
+}
+
+bool attempt_overwrite(struct attempt *attempt)
+{
+    return replaces_state(&attempt->input) ? overwrite(attempt)
+                                           : attempt_on_members(attempt, overwrite);
 }

@@ -2,6 +2,7 @@
 
 #include "rooms/backlog.h"
 #include "rooms/records.h"
+#include "state/json.h"
 #include "state/shortcuts.h"
 
 enum {
@@ -112,14 +113,15 @@ static struct patch_row *row_for(struct rooms *rooms, struct room *room, struct 
     struct entry top = {0};
     change_read_entry(&reader, &top);
     bool is_to_an_object = top.object_at;
-    if (!is_to_an_object && !top.value.size) {
+    const struct node *state = &state_tree(&room->state)->top;
+    if (!is_to_an_object && (!top.value.size || json_starts_object(top.value) !=
+                                                    json_starts_object(node_value(state)))) {
         return NULL;
     }
     struct patch_row *row = (struct patch_row *)room->backlog;
     if (row) {
         return row->row.kind == &PATCH_ROW && row->is_to_an_object == is_to_an_object ? row : NULL;
     }
-    const struct node *state = &state_tree(&room->state)->top;
     bool keeps_kind = is_to_an_object ? state->object_at != 0 : state->value_size != 0;
     /* A large patch gets a row to itself, with room for a longer one to take its place. */
     size_t weight = change.size + change.size / 4;

@@ -17,6 +17,7 @@ E2E_TEST(a_field_takes_json_or_text)
     gives("v", "21.50", "{\"v\":21.50}");
     gives("v", "007", "{\"v\":\"007\"}");
     gives("v", "nan", "{\"v\":null}");
+    gives("v", "Nan", "{\"v\":\"Nan\"}");
     gives("v", "ON", "{\"v\":\"ON\"}");
     gives("v", " true\n", "{\"v\":true}");
     gives("v", "say \"hi\"\\\n!", "{\"v\":\"say \\\"hi\\\"\\\\\\n!\"}");
@@ -67,11 +68,12 @@ E2E_TEST(a_sum_is_exact_in_decimal)
     gives("tip", "0.000001", "{\"tips\":0}");
     gives("tip", "999999999999.999999", "{\"tips\":999999999999.999999}");
     for (const char *const *bad =
-             WORDS("", "ten", "0.0000001", "1234567890123456789", "nan", "{\"a\":1}", "1 1");
+             WORDS("", "ten", "1234567890123456789", "nan", "{\"a\":1}", "1 1");
          *bad; bad++) {
         refused("live/1/tip", *bad);
     }
     gives("tip", "0.000001", "{\"tips\":1000000000000}");
+    gives("tip", "21.299999999999997", "{\"tips\":1000000000021.3}");
 }
 
 E2E_TEST(recent_keeps_the_newest_oldest_first)

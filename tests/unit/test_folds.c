@@ -14,7 +14,15 @@ TEST(a_field_takes_json_or_text)
     static const char *const PAIRS[][2] = {
         {"21.50", "21.50"},
         {"007", "'007'"},
-        {"nan", "null"},
+        {"Nan", "'Nan'"},
+        {"NAN", "'NAN'"},
+        {"Infinity", "'Infinity'"},
+        {"-Infinity", "'-Infinity'"},
+        {"+inf", "'+inf'"},
+        {"Inf", "'Inf'"},
+        {"null", "null"},
+        {"[Nan, Infinity]", "[null,null]"},
+        {"{'a':INF}", "{'a':null}"},
         {"ON", "'ON'"},
         {"'ON'", "'ON'"},
         {" true\r\n", "true"},
@@ -36,9 +44,36 @@ TEST(a_field_takes_json_or_text)
         assert_state("items", quoted("{'v':[%s]}", PAIRS[i][1]).data);
     }
     refused("invalid JSON", "dev/a/v", "{oops");
-    refused("invalid JSON", "list", "{oops");
     refused("UTF-8", "dev/a/v", "21\xb0");
     refused("UTF-8", "list", "21\xb0");
+}
+
+TEST(five_spellings_of_a_failed_reading_are_null_in_a_field_and_text_in_a_list)
+{
+    static const char *const WORDS[] = {"nan", "-nan", "NaN", "inf", "-inf"};
+    for (size_t i = 0; i < COUNT_OF(WORDS); i++) {
+        start("state_topic all\nroom m\nfield /m\nroom k\nfield /k\nfold last\nnulls keep\n"
+              "room r\nfield /r\nfold recent");
+        accepted("m", "1");
+        accepted("m", WORDS[i]);
+        accepted("k", quoted(" %s\n", WORDS[i]).data);
+        accepted("r", WORDS[i]);
+        assert_state("all", quoted("{'k':null,'r':['%s']}", WORDS[i]).data);
+    }
+}
+
+TEST(an_item_that_starts_with_a_brace_is_text_unless_a_key_or_the_end_follows)
+{
+    start_live();
+    accepted("live/a/chat", "{hugs}");
+    accepted("live/a/chat", "{");
+    accepted("live/a/chat", "{ 1:2}");
+    assert_state("live/a", "{'chat':['{hugs}','{','{ 1:2}']}");
+    refused("invalid JSON", "live/a/chat", "{'a':");
+    refused("invalid JSON", "live/a/chat", "{ \n'a'}");
+    refused("invalid JSON", "live/a/chat", "{ } and more");
+    accepted("live/a/chat", "{ }");
+    assert_state("live/a", "{'chat':['{','{ 1:2}',{}]}");
 }
 
 TEST(captured_levels_nest_and_stay_text)
@@ -152,18 +187,33 @@ TEST(a_sum_is_exact)
     assert_state("live/a", "{'tips':99999999999999999899.999999}");
 }
 
-TEST(a_sum_takes_only_what_it_can_add_exactly)
+TEST(a_sum_rounds_to_6_places_half_to_even)
 {
-    static const char *const BAD[] = {"",
-                                      "ten",
-                                      "1,5",
-                                      "'1'",
-                                      "nan",
-                                      "0.0000001",
-                                      "1e18",
-                                      "1000000000000000000",
-                                      "1234567890123.123456",
-                                      "1 2"};
+    static const char *const PAIRS[][2] = {
+        {"21.299999237060547", "21.299999"},
+        {"21.299999999999997", "21.3"},
+        {"0.0000005", "0"},
+        {"0.0000015", "0.000002"},
+        {"0.00000250", "0.000002"},
+        {"0.00000250000000000000000000000000000000000000001", "0.000003"},
+        {"-0.0000025", "-0.000002"},
+        {"-35e-7", "-0.000004"},
+        {"0.9999995", "1"},
+        {"1e-400", "0"},
+        {"1.5E+3", "1500"},
+        {"999999999999999999.9999994", "999999999999999999.999999"},
+    };
+    for (size_t i = 0; i < COUNT_OF(PAIRS); i++) {
+        start_live();
+        accepted("live/a/tip", PAIRS[i][0]);
+        assert_state("live/a", quoted("{'tips':%s}", PAIRS[i][1]).data);
+    }
+}
+
+TEST(a_sum_takes_only_numbers_in_range)
+{
+    static const char *const BAD[] = {"",     "ten",   "1,5",   "'1'", "nan",
+                                      "1e18", "-1e18", "1e400", "1 2", "1000000000000000000"};
     start_live();
     accepted("live/a/tip", "123456789012.123456");
     for (size_t i = 0; i < COUNT_OF(BAD); i++) {
@@ -273,6 +323,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         core_test(a_field_takes_json_or_text),
+        core_test(five_spellings_of_a_failed_reading_are_null_in_a_field_and_text_in_a_list),
+        core_test(an_item_that_starts_with_a_brace_is_text_unless_a_key_or_the_end_follows),
         core_test(captured_levels_nest_and_stay_text),
         core_test(a_field_has_1_to_64_levels),
         core_test(under_a_field_merge_patches_and_last_replaces),
@@ -281,7 +333,8 @@ int main(void)
         core_test(a_count_adds_one_whatever_the_payload),
         core_test(a_count_goes_on_from_what_the_host_set),
         core_test(a_sum_is_exact),
-        core_test(a_sum_takes_only_what_it_can_add_exactly),
+        core_test(a_sum_rounds_to_6_places_half_to_even),
+        core_test(a_sum_takes_only_numbers_in_range),
         core_test(a_list_keeps_the_newest_items_oldest_first),
         core_test(a_list_goes_on_from_what_the_host_set),
         core_test(presence_counts_each_connection_once),

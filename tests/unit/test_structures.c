@@ -172,29 +172,25 @@ TEST(decimals_are_read_stored_and_written_exactly)
 {
     static const struct {
         const char *text, *shortest;
-        unsigned digits;
-        bool is_exact;
     } CASES[] = {
-        {"0", "0", 0, true},
-        {"-0.0", "0", 0, true},
-        {"+007.50", "7.5", 2, true},
-        {".5", "0.5", 1, true},
-        {"5.", "5", 1, true},
-        {"-1e-05", "-0.00001", 5, true},
-        {"1.5E+3", "1500", 4, true},
-        {"100.001000000", "100.001", 6, true},
-        {"0e999999999999", "0", 0, true},
-        {"0.0000004", "0", 7, false},
-        {"-0.9999995", "-1", 7, false},
-        {"-999999999999999999999999.999999", "-999999999999999999999999.999999", 30, true},
+        {"0", "0"},
+        {"-0.0", "0"},
+        {"+007.50", "7.5"},
+        {".5", "0.5"},
+        {"5.", "5"},
+        {"-1e-05", "-0.00001"},
+        {"1.5E+3", "1500"},
+        {"100.001000000", "100.001"},
+        {"0e999999999999", "0"},
+        {"0.0000004", "0"},
+        {"-0.9999995", "-1"},
+        {"-999999999999999999999999.999999", "-999999999999999999999999.999999"},
     };
     for (size_t i = 0; i < COUNT_OF(CASES); i++) {
-        struct decimal_reading reading;
+        decimal reading;
         assert_true(decimal_parse(bytes_of(CASES[i].text), &reading));
-        assert_int_equal(reading.digits, CASES[i].digits);
-        assert_int_equal(reading.is_exact, CASES[i].is_exact);
         struct buffer out = {0};
-        decimal_put(&out, reading.value);
+        decimal_put(&out, reading);
         struct reader in = reader_of(buffer_bytes(&out));
         decimal stored = decimal_read(&in);
         buffer_rewind(&out, 0);
@@ -211,7 +207,7 @@ TEST(other_text_is_no_decimal)
                                         "e5",   "1e", "1e+",  "1.2.3",
                                         "0x10", "1 ", "1e24", "1e99999999999999999999"};
     for (size_t i = 0; i < COUNT_OF(TEXTS); i++) {
-        struct decimal_reading reading;
+        decimal reading;
         assert_false(decimal_parse(bytes_of(TEXTS[i]), &reading));
     }
 }

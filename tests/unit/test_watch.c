@@ -115,6 +115,156 @@ TEST(an_event_keeps_its_room_from_expiring)
                   "19000 room/a #2 \n");
 }
 
+TEST(an_urgent_prefix_matches_at_any_level)
+{
+    for (const char *const *fold = (const char *[]){"merge", "last", NULL}; *fold; fold++) {
+        start(quoted("fold %s\nurgent /state_*\nurgent /zb/*/on", *fold).data);
+        update_at(0, "{'state':1,'zb':{'a':{'lux':1}}}");
+        update_at(1, "{'state':1,'state_l':1,'zb':{'a':{'lux':1}}}");
+        update_at(2, "{'state':2,'state_l':1,'zb':{'a':{'lux':2}}}");
+        update_at(3, "{'state':2,'state_l':1,'zb':{'a':{'lux':2,'on':1}}}");
+        assert_frames("1 room/a #1 {'state':1,'state_l':1,'zb':{'a':{'lux':1}}}\n"
+                      "3 room/a #2 {'state':2,'state_l':1,'zb':{'a':{'lux':2,'on':1}}}\n");
+    }
+}
+
+TEST(a_value_that_moves_to_another_matching_key_is_a_change)
+{
+    start("urgent /*");
+    update_at(0, "{'a':1}");
+    update_at(1, "{'a':1}");
+    update_at(2, "{'a':null,'b':1}");
+    assert_frames("0 room/a #1 {'a':1}\n2 room/a #2 {'b':1}\n");
+}
+
+TEST(an_event_prefix_matches_at_any_level)
+{
+    start("event /zb/*/Click");
+    update_at(0, "{'zb':{'a':{'Click':1,'lqi':9},'b':{'Click':2}},'Click':3}");
+    run_until_ms(60000);
+    assert_frames("0 room/a #0 {'Click':3,'zb':{'a':{'Click':1,'lqi':9},'b':{'Click':2}}}\n"
+                  "1000 room/a #1 {'Click':3,'zb':{'a':{'lqi':9}}}\n");
+}
+
+TEST(under_last_an_urgent_member_changes_by_its_value_or_by_being_left_out)
+{
+    start("fold last\nurgent /gas");
+    update_at(0, "{'lux': 1}");
+    update_at(1, "{'lux': 1, 'gas': {'a':1,'b':2}}");
+    update_at(2, "{'gas':{'b':2, 'a':1},'lux':2}");
+    update_at(3, "{'lux': 3}");
+    update_at(4, "{'gas':null}");
+    update_at(5, "{broken");
+    update_at(6, "offline");
+    update_at(7, "{'gas':1}");
+    update_at(8, "");
+    assert_frames("1 room/a #1 {'lux': 1, 'gas': {'a':1,'b':2}}\n"
+                  "3 room/a #2 {'lux': 3}\n"
+                  "4 room/a #3 {'gas':null}\n"
+                  "5 room/a #4 {broken\n"
+                  "7 room/a #5 {'gas':1}\n"
+                  "8 room/a #6 \n");
+}
+
+TEST(under_last_an_update_is_stored_without_its_events)
+{
+    start("fold last\nevent /action*\nevent /remote/key");
+    update_at(0, "{'z': 1, 'progress': 5, 'remote': 7}");
+    update_at(2000, "{'z': 2.50, 'action': 'tap', 'a': {'n': null, 'l': [1, 2]}}");
+    update_at(4000, "{'action':'hold','remote':{'key':'up'}}");
+    update_at(5000, "{'action':''}");
+    update_at(6000, "{'action': null, 'z': 3}");
+    update_at(8000, "{'action':'tap'");
+    run_until_ms(60000);
+    assert_frames(
+        "1000 room/a #1 {'z': 1, 'progress': 5, 'remote': 7}\n"
+        "2000 room/a #0 {'a':{'l':[1,2],'n':null},'action':'tap','z':2.50}\n"
+        "3000 room/a #2 {'z':2.50,'a':{'n':null,'l':[1,2]}}\n"
+        "4000 room/a #0 {'a':{'l':[1,2],'n':null},'action':'hold','remote':{'key':'up'},'z':2.50}\n"
+        "7000 room/a #3 {'z':3}\n"
+        "9000 room/a #4 {'action':'tap'\n");
+}
+
+TEST(under_last_an_event_alone_makes_no_room_and_a_refused_update_sends_none)
+{
+    start("fold last\nmax_state 20\nmax_update 1K\nevent /action");
+    update_at(0, "{'action':'tap'}");
+    refused("max_state", "room/a", "{'action':'tap','motion':'far too long for it'}");
+    run_until_ms(60000);
+    assert_frames("0 room/a #0 {'action':'tap'}\n");
+}
+
+TEST(last_with_a_field_has_events_and_urgent_members)
+{
+    start("room in/+\nstate_topic all\nfield /{1}\nfold last\nevent /*/ring\nurgent /*/on");
+    accepted("in/hall", "{'on':1,'old':1}");
+    accepted("in/hall", "{'ring':1}");
+    accepted("in/hall", "{'ring':2,'new':1}");
+    assert_frames("0 all #1 {'hall':{'old':1,'on':1}}\n"
+                  "0 all #0 {'hall':{'old':1,'on':1,'ring':1}}\n"
+                  "0 all #0 {'hall':{'new':1,'ring':2}}\n"
+                  "0 all #2 {'hall':{'new':1}}\n");
+}
+
+TEST(urgent_words_are_new_booleans_and_words_at_any_depth)
+{
+    static const struct {
+        const char *value;
+        bool is_urgent;
+    } STEPS[] = {
+        {"true", true},
+        {"true", false},
+        {"false", true},
+        {"'ON'", true},
+        {"'ON'", false},
+        {"'\\u004fFF'", true},
+        {"21.5", false},
+        {"'2027-01-04T10:00:00Z'", false},
+        {"'two words'", false},
+        {"''", false},
+        {"['ON',true]", false},
+        {"'a2345678901234567890123456789_-2'", true},
+        {"'a2345678901234567890123456789_-23'", false},
+        {"null", false},
+        {"{'deep':'open'}", true},
+        {"{'deep':'open'}", false},
+    };
+    for (const char *const *fold = (const char *[]){"merge", "last", NULL}; *fold; fold++) {
+        start(quoted("fold %s\nurgent words", *fold).data);
+        for (size_t i = 0; i < COUNT_OF(STEPS); i++) {
+            update_at((nanos)i, quoted("{'n':%zu,'v':%s}", i, STEPS[i].value).data);
+            if ((*new_frames() != '\0') != STEPS[i].is_urgent) {
+                fail_msg("%s, step %zu: %s", *fold, i, STEPS[i].value);
+            }
+        }
+    }
+}
+
+TEST(urgent_words_go_with_pointers_events_and_fields)
+{
+    start("urgent words\nurgent /level\nevent /action\nfold last\nroom room/+\n"
+          "room in/#\nstate_topic all\nfield /{1}");
+    update_at(0, "{'action':'tap','lux':1}");
+    update_at(1, "{'level':1}");
+    update_at(2, "ON");
+    accepted("in/lux", "5");
+    accepted("in/relay", "ON");
+    accepted("in/relay", "ON");
+    assert_frames("0 room/a #0 {'action':'tap','lux':1}\n"
+                  "1 room/a #1 {'level':1}\n"
+                  "2 room/a #2 ON\n"
+                  "2 all #1 {'lux':5,'relay':'ON'}\n");
+}
+
+TEST(an_event_member_is_in_no_frame_whichever_block_wrote_it)
+{
+    start("state_topic all\nroom buttons\nevent /action\nroom other");
+    accepted("other", "{'action':{'old':1},'a':1}");
+    accepted("buttons", "{'action':{'new':1}}");
+    run_until_ms(60000);
+    assert_frames("0 all #0 {'a':1,'action':{'new':1}}\n1000 all #1 {'a':1}\n");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -127,6 +277,16 @@ int main(void)
         core_test(an_event_alone_makes_no_room),
         core_test(a_refused_update_sends_neither_event_nor_urgent_frame),
         core_test(an_event_keeps_its_room_from_expiring),
+        core_test(an_urgent_prefix_matches_at_any_level),
+        core_test(a_value_that_moves_to_another_matching_key_is_a_change),
+        core_test(an_event_prefix_matches_at_any_level),
+        core_test(under_last_an_urgent_member_changes_by_its_value_or_by_being_left_out),
+        core_test(under_last_an_update_is_stored_without_its_events),
+        core_test(under_last_an_event_alone_makes_no_room_and_a_refused_update_sends_none),
+        core_test(last_with_a_field_has_events_and_urgent_members),
+        core_test(urgent_words_are_new_booleans_and_words_at_any_depth),
+        core_test(urgent_words_go_with_pointers_events_and_fields),
+        core_test(an_event_member_is_in_no_frame_whichever_block_wrote_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

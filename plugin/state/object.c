@@ -1,0 +1,57 @@
+#include "state/object.h"
+
+#include "state/json.h"
+
+bool object_open(struct bytes bytes, struct change_header header, struct buffer *out)
+{
+    if (!json_starts_object(bytes)) {
+        return false;
+    }
+    size_t start = out->size;
+    struct json_error error;
+    change_put_header(out, header);
+    bool is_object = json_put_patch(out, bytes_of(""), json_trim(bytes), JSON_KEEP_NULLS, &error);
+    out->size = is_object ? out->size : start;
+    return is_object && !out->failed;
+}
+
+bool object_open_stored(const struct tree *tree, struct buffer *out)
+{
+    return object_open(node_value(&tree->top), (struct change_header){.newest = tree->top.value_at},
+                       out);
+}
+
+static void put_json(struct change_reader *reader, const struct entry *entry, struct buffer *out)
+{
+    if (!entry->has_children) {
+        buffer_put(out, entry->value);
+        return;
+    }
+    char separator = '{';
+    for (struct entry member; change_read_entry(reader, &member); separator = ',') {
+        buffer_put_byte(out, (unsigned char)separator);
+        json_put_string(out, member.key);
+        buffer_put_byte(out, ':');
+        put_json(reader, &member, out);
+    }
+    buffer_put(out, bytes_of(separator == '{' ? "{}" : "}"));
+}
+
+void object_close(struct bytes change, struct buffer *out)
+{
+    struct change_reader reader = change_open(change);
+    struct entry top;
+    if (change_read_entry(&reader, &top)) {
+        put_json(&reader, &top, out);
+    }
+}
+
+struct tree *tree_of_change(struct join *join, const struct buffer *change)
+{
+    struct tree *tree = change->failed ? NULL : tree_new();
+    if (tree && !join_apply(join, tree, buffer_bytes(change), false, NULL)) {
+        tree_free(tree);
+        return NULL;
+    }
+    return tree;
+}
