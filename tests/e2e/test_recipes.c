@@ -79,49 +79,94 @@ E2E_TEST(the_example_subscriber_outlives_a_restart)
     child_stop(subscriber, SIGTERM);
 }
 
+static struct client *start_house_without_frames_due(void)
+{
+    return recipe_subscriber(start(text("%s" NEVER_DUE, recipe_read(HOUSE))), "zigbee2mqtt/#");
+}
+
 E2E_TEST(zigbee_each_button_press_is_one_message_and_is_not_kept)
 {
     const char *button = "zigbee2mqtt/hall/Light switch";
     struct broker *broker = start(recipe_read(HOUSE));
     struct client *zigbee = client_connect(.port = broker->port, .mqtt311 = true);
     struct client *automation = recipe_subscriber(broker, "zigbee2mqtt/#");
-    client_update(zigbee, button, "{\"battery\":97,\"linkquality\":120}");
-    client_await(automation, button, 0);
-
-    const char *actions[] = {"tap", "tap", "let_go"};
+    const char *presses[] = {
+        "{\"action\":\"tap\",\"battery\":97,\"voltage\":null}",
+        "{\"action\":\"tap\",\"battery\":97,\"voltage\":null}",
+        "{\"action\":\"dim\",\"action_rate\":83,\"battery\":96,\"voltage\":null}",
+    };
     for (size_t i = 0; i < 3; i++) {
-        client_update(zigbee, button, text("{\"action\":\"%s\"}", actions[i]));
+        client_publish(zigbee, button, presses[i], .qos = 1, .retain = true);
     }
-    for (size_t i = 0; i < 3; i++) {
-        const struct received *press = client_await(automation, button, 1 + i);
-        assert_string_equal(
-            press->payload,
-            text("{\"action\":\"%s\",\"battery\":97,\"linkquality\":120}", actions[i]));
-        assert_false(press->retain);
-    }
+    const char *kept = "{\"battery\":96,\"voltage\":null}";
+    client_await_payload(automation, button, kept);
 
-    /* Another device's frame marks the end of the window. */
-    client_update(zigbee, "zigbee2mqtt/plug", "{\"power\":3}");
-    client_await(automation, "zigbee2mqtt/plug", 0);
-    assert_int_equal(client_count(automation, button), 4);
-    assert_string_equal(client_await(recipe_subscriber(broker, button), button, 0)->payload,
-                        "{\"battery\":97,\"linkquality\":120}");
+    size_t heard = 0;
+    for (size_t i = 0; i < client_count(automation, button); i++) {
+        const struct received *message = client_await(automation, button, i);
+        if (strstr(message->payload, "action")) {
+            assert_in_range(heard, 0, 2);
+            assert_string_equal(message->payload, presses[heard++]);
+            assert_false(message->retain);
+        }
+    }
+    assert_int_equal(heard, 3);
+    assert_string_equal(client_await(recipe_subscriber(broker, button), button, 0)->payload, kept);
 }
 
-E2E_TEST(zigbee_a_motion_pulse_is_not_held)
+E2E_TEST(zigbee_both_edges_of_any_alarm_are_sent_at_once)
 {
-    const char *sensor = "zigbee2mqtt/hall/motion";
-    struct client *client =
-        recipe_subscriber(start(text("%s" NEVER_DUE, recipe_read(HOUSE))), sensor);
-    client_update(client, sensor, "{\"illuminance\":12}");
-    sleep_ms(200);
-    client_update(client, sensor, "{\"occupancy\":true}");
-    assert_string_equal(client_await(client, sensor, 0)->payload,
-                        "{\"illuminance\":12,\"occupancy\":true}");
-    sleep_ms(400);
-    client_update(client, sensor, "{\"occupancy\":false}");
-    assert_string_equal(client_await(client, sensor, 1)->payload,
-                        "{\"illuminance\":12,\"occupancy\":false}");
+    const char *const members[][3] = {
+        {"gas", "false", "true"},
+        {"occupancy", "false", "true"},
+        {"carbon_monoxide", "false", "true"},
+        {"state_l2", "\"OFF\"", "\"ON\""},
+    };
+    struct client *client = start_house_without_frames_due();
+    for (size_t i = 0; i < sizeof members / sizeof *members; i++) {
+        const char *sensor = text("zigbee2mqtt/hall/%s", members[i][0]);
+        for (size_t edge = 0; edge < 3; edge++) {
+            const char *report = text("{\"%s\":%s}", members[i][0], members[i][1 + edge % 2]);
+            client_update(client, sensor, report);
+            assert_string_equal(client_await(client, sensor, edge)->payload, report);
+        }
+    }
+}
+
+E2E_TEST(zigbee_a_quiet_devices_reading_is_not_held)
+{
+    struct client *client = start_house_without_frames_due();
+    client_update(client, "zigbee2mqtt/attic", "{\"temperature\":21.5}");
+    client_await_payload(client, "zigbee2mqtt/attic", "{\"temperature\":21.5}");
+}
+
+E2E_TEST(zigbee_a_member_that_is_left_out_is_gone)
+{
+    const char *lamp = "zigbee2mqtt/lamp";
+    struct client *client = recipe_subscriber(start(recipe_read(HOUSE)), lamp);
+    const char *reports[] = {
+        "{\"update\":{\"progress\":99.5,\"remaining\":4,\"state\":\"updating\"}}",
+        "{\"update\":{\"state\":\"idle\"}}",
+    };
+    for (size_t i = 0; i < 2; i++) {
+        client_update(client, lamp, reports[i]);
+        assert_string_equal(client_await(client, lamp, i)->payload, reports[i]);
+    }
+}
+
+E2E_TEST(zigbee_only_what_was_sent_retained_is_retained)
+{
+    struct broker *broker = start(recipe_read(HOUSE));
+    struct client *client = recipe_subscriber(broker, "zigbee2mqtt/#");
+    for (int retain = 0; retain < 2; retain++) {
+        const char *sensor = text("zigbee2mqtt/sensor%d", retain);
+        client_publish(client, sensor, "{\"temperature\":21.5}", .qos = 1, .retain = retain);
+        assert_int_equal(client_await(client, sensor, 0)->retain, retain);
+    }
+    struct client *joiner = recipe_subscriber(broker, "zigbee2mqtt/#");
+    client_await(joiner, "zigbee2mqtt/sensor1", 0);
+    client_sync(joiner);
+    assert_int_equal(client_count(joiner, NULL), 1);
 }
 
 E2E_TEST(zigbee_a_chatty_plug_is_throttled_and_keeps_its_nulls)
@@ -137,7 +182,7 @@ E2E_TEST(zigbee_a_chatty_plug_is_throttled_and_keeps_its_nulls)
         client_update(client, plug, report);
     }
     client_await_payload(client, plug, report);
-    /* The first report is urgent: it brings a new "state". */
+    /* The first report is sent at once. */
     assert_in_range(client_count(client, plug), 2, 2 + (size_t)(now_ms() - began) / 1000);
 }
 
@@ -152,14 +197,13 @@ E2E_TEST(zigbee_commands_and_housekeeping_are_left_alone)
         {"zigbee2mqtt/hall/Light switch/action", "tap"},
         {"zigbee2mqtt/bridge/request/permit_join", "{\"time\":254}"},
     };
-    struct client *client =
-        recipe_subscriber(start(text("%s" NEVER_DUE, recipe_read(HOUSE))), "zigbee2mqtt/#");
+    struct client *client = start_house_without_frames_due();
     for (size_t i = 0; i < sizeof messages / sizeof *messages; i++) {
         client_update(client, messages[i][0], messages[i][1]);
         const struct received *message = client_await(client, NULL, i);
         assert_string_equal(message->topic, messages[i][0]);
         assert_string_equal(message->payload, messages[i][1]);
-        assert_false(message->retain);
+        assert_int_equal(message->seq, 0);
     }
 }
 
@@ -273,7 +317,10 @@ int main(void)
         e2e_test(the_example_publisher_reports_a_refusal),
         e2e_test(the_example_subscriber_outlives_a_restart),
         e2e_test(zigbee_each_button_press_is_one_message_and_is_not_kept),
-        e2e_test(zigbee_a_motion_pulse_is_not_held),
+        e2e_test(zigbee_both_edges_of_any_alarm_are_sent_at_once),
+        e2e_test(zigbee_a_quiet_devices_reading_is_not_held),
+        e2e_test(zigbee_a_member_that_is_left_out_is_gone),
+        e2e_test(zigbee_only_what_was_sent_retained_is_retained),
         e2e_test(zigbee_a_chatty_plug_is_throttled_and_keeps_its_nulls),
         e2e_test(zigbee_commands_and_housekeeping_are_left_alone),
         e2e_test(esphome_entities_are_gathered_and_still_flow),
