@@ -1,5 +1,5 @@
-/* What templates can stand for, and how two of them relate. Which wildcard fills a capture makes
- * no difference here. Any thread. */
+/* Matches topics against templates, and compares templates. Here a capture matches any text,
+ * whatever its number. Any thread. */
 #pragma once
 
 #include "config/template.h"

@@ -1,7 +1,6 @@
 /* The table of options, and the values that it allows. Any thread. */
 #pragma once
 
-#include "base/problem.h"
 #include "config/quantity.h"
 
 enum option_id {
@@ -41,6 +40,7 @@ enum option_id {
     OPTION_COUNT,
 };
 
+/* Whether an option is set per block, once for all the blocks of a room, or once for the plugin. */
 enum option_owner {
     OWNER_BLOCK,
     OWNER_ROOM,
@@ -63,27 +63,18 @@ struct option {
     const char *(*word)(size_t index); /* NULL past the last */
     const struct unit *units;
     int64_t min, max;
-    const char *form;     /* what text is allowed */
-    const char *off;      /* the keyword that asks for nothing */
+    const char *form;     /* describes the allowed text, for messages */
+    const char *off;      /* the keyword that turns the option off, such as `none` */
     const char *built_in; /* the default, if it does not depend on other options */
-    const char *joiner;   /* in an unquoted value, a sign that several were put on one line */
+    const char *joiner;   /* if an unquoted value holds this, it is several on one line */
     enum option_owner owner;
     enum option_need need;
     bool repeatable;
+    bool adds; /* a block's lines add to the defaults, and `off` only drops those */
     bool secret;
 };
 
 extern const struct option options[OPTION_COUNT];
-
-/* One value of an option. */
-struct setting {
-    const struct option *option;
-    char *text;
-    int64_t number; /* the quantity, or the keyword's index */
-    bool off;
-    const struct setting *room; /* the `room` line above it, if any and if it matters */
-    struct setting *next;       /* of a repeatable option */
-};
 
 /* Ignores letter case. NULL if there is none. */
 const struct option *option_named(struct bytes name);
@@ -93,17 +84,3 @@ const struct option *option_nearest(struct bytes name);
 
 /* Whether a value may hold a password, and so stays out of the log. */
 bool option_hides(const struct option *option, const char *value);
-
-/* Fills in `number` and `off` from `option` and `text`. */
-bool setting_parse(struct setting *setting, struct problem *problem);
-
-/* Adds the value as it was understood. */
-void setting_write(struct text *text, const struct setting *setting);
-
-/* The option, its value as written and its block, for a message. */
-struct text setting_cite(const struct setting *setting);
-
-/* These set a problem that cites the setting, and return false. The second adds what is allowed. */
-bool setting_reject(const struct setting *setting, struct problem *problem, const char *format, ...)
-    __attribute__((format(printf, 3, 4)));
-bool setting_reject_value(const struct setting *setting, struct problem *problem, const char *why);

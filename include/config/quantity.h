@@ -1,4 +1,4 @@
-/* Numbers with units, in both directions. Any thread. */
+/* Reads and writes numbers with units, such as 1.5s or 64K. Any thread. */
 #pragma once
 
 #include "config/text.h"

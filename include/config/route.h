@@ -4,11 +4,10 @@
 
 #include "base/buffer.h"
 #include "config/config.h"
-
-#define MAX_CAPTURES 16
+#include "config/template.h"
 
 enum route_kind {
-    ROUTE_OTHER,       /* not ours, or passed */
+    ROUTE_OTHER,       /* no block matches it, or it is passed */
     ROUTE_UPDATE,      /* a block takes it */
     ROUTE_STATE_TOPIC, /* only the plugin may publish here */
 };
@@ -20,7 +19,7 @@ struct route {
     struct bytes topic;
     struct bytes captures[MAX_CAPTURES];
     bool is_state_topic; /* some block's state_topic can name this topic */
-    bool has_pass_level; /* of a state topic: it is left alone as long as it is no room */
+    bool has_pass_level; /* such a state topic is passed, unless a room has it */
 };
 
 /* Fills all of `route` for ROUTE_UPDATE. For ROUTE_STATE_TOPIC it sets the two flags, and `topic`

@@ -2,14 +2,17 @@
  * literal text with captures in it. A filter is the template of the topics that it matches, so
  * `a/+` has the form of `a/{1}`.
  *
- * The capture of a `#`, the "rest", is a level of its own, and stands for none or more levels.
+ * The capture of a `#`, the "rest", is a level of its own, and stands for zero or more levels.
  * Templates live in an arena and never change, so any thread may read them.
  */
 #pragma once
 
 #include "config/arena.h"
 
-/* Some text, then a capture; the last piece of a level is text only. */
+#define MAX_CAPTURES 16
+
+/* Some text, then a capture; the last piece of a level is text only. So `floor-{2}` is the pieces
+ * ("floor-", capture 1) and (""). */
 struct piece {
     struct bytes text;
     size_t capture; /* from 0 */
@@ -24,7 +27,7 @@ struct template
 {
     struct level *levels;
     size_t count;
-    size_t rest;          /* the index of that level, or `count` */
+    size_t rest;          /* the index of the level that is the rest, or `count` if none is */
     size_t capture_count; /* in all levels */
 };
 

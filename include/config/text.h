@@ -1,4 +1,4 @@
-/* Lines for people, built without allocating. Any thread. */
+/* Log lines and error messages, built without allocating. Any thread. */
 #pragma once
 
 #include "base/bytes.h"
@@ -11,8 +11,8 @@ struct text {
 
 void text_add(struct text *text, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
-/* Adds the start of what a person wrote, with bytes that could harm a log as \xNN. */
-void text_add_harmless(struct text *text, struct bytes written);
+/* Adds a user's text, shortened, with control characters and invalid UTF-8 written as \xNN. */
+void text_add_escaped(struct text *text, struct bytes written);
 
 /* Whether this is UTF-8 without control characters, as MQTT asks of a topic. */
 bool text_is_printable(struct bytes written);

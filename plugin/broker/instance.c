@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "broker/outlet.h"
 #include "broker/waker.h"
+#include "config/describe.h"
 
 #include <sodium.h>
 #include <stdlib.h>

@@ -1,21 +1,20 @@
-/* Pairs of blocks that contradict each other. */
-#include "config/draft.h"
+#include "config/conflicts.h"
 
 #include "config/match.h"
 #include "folds/fold.h"
 
-/* An option as it holds for this block, even if it came from the defaults. */
-static struct setting in_block(const struct draft_block *block, enum option_id id)
+/* The setting in effect for this block, which a message then cites with this block's filter. */
+static struct setting in_block(const struct parsed_block *block, enum option_id id)
 {
-    struct setting setting = *block->settled.of[id];
-    setting.room = id == OPTION_ROOM ? NULL : block->settled.of[OPTION_ROOM];
+    struct setting setting = *block->effective.of[id];
+    setting.room = id == OPTION_ROOM ? NULL : block->effective.of[OPTION_ROOM];
     return setting;
 }
 
 /* Says: "`block`'s option: `relation` `other`'s option; `advice`". */
-static bool conflict(struct problem *problem, const struct draft_block *block, enum option_id id,
-                     const char *relation, const struct draft_block *other, enum option_id other_id,
-                     const char *advice)
+static bool conflict(struct problem *problem, const struct parsed_block *block, enum option_id id,
+                     const char *relation, const struct parsed_block *other,
+                     enum option_id other_id, const char *advice)
 {
     struct setting setting = in_block(block, id);
     struct setting other_setting = in_block(other, other_id);
@@ -23,12 +22,14 @@ static bool conflict(struct problem *problem, const struct draft_block *block, e
     return setting_reject(&setting, problem, "%s %s; %s", relation, cited.data, advice);
 }
 
-static enum option_id names_its_rooms(const struct draft_block *block)
+/* The option that gives the topics of the block's rooms. */
+static enum option_id rooms_option(const struct parsed_block *block)
 {
     return block->state_topic ? OPTION_STATE_TOPIC : OPTION_ROOM;
 }
 
-/* Judged as at run time, where a presence field's key counts only up to its first capture. */
+/* Whether every member that `field` can name is the presence field or lies inside it. As at run
+ * time, a presence key such as `in-{1}` stands for every key that starts with `in-`. */
 static bool surely_within_presence(const struct template *field, const struct template *presence)
 {
     for (size_t i = 0; i < presence->count && i <= presence->rest; i++) {
@@ -61,7 +62,8 @@ static bool paths_can_meet(const struct template *a, const struct template *b)
 }
 
 /* Whether `block` would destroy what `other` collects, where no run-time check would stop it. */
-static bool upsets_collection(const struct draft_block *block, const struct draft_block *other)
+static bool overwrites_collection(const struct parsed_block *block,
+                                  const struct parsed_block *other)
 {
     if (!block->fold->collects || !other->fold->collects ||
         !paths_can_meet(block->field, other->field)) {
@@ -74,8 +76,8 @@ static bool upsets_collection(const struct draft_block *block, const struct draf
     return block->field->count < other->field->count && !block->fold->follows_clients;
 }
 
-/* What `block` does to `other`, which feeds the same room. */
-static bool check_fields(const struct draft_block *block, const struct draft_block *other,
+/* Checks that `block` cannot destroy the field of `other`, which feeds the same room. */
+static bool check_fields(const struct parsed_block *block, const struct parsed_block *other,
                          struct problem *problem)
 {
     if (!other->field) {
@@ -93,12 +95,12 @@ static bool check_fields(const struct draft_block *block, const struct draft_blo
         return conflict(problem, block, OPTION_FIELD, "is on or under the presence", other,
                         OPTION_FIELD, "no other block may write there, so choose another field");
     }
-    return !upsets_collection(block, other) ||
+    return !overwrites_collection(block, other) ||
            conflict(problem, block, OPTION_FIELD, "can overwrite what is collected in", other,
                     OPTION_FIELD, "give each its own member, neither inside the other");
 }
 
-static bool check_pair(const struct draft_block *earlier, const struct draft_block *block,
+static bool check_pair(const struct parsed_block *earlier, const struct parsed_block *block,
                        struct problem *problem)
 {
     if (filter_covers(earlier->filter, block->filter)) {
@@ -110,19 +112,19 @@ static bool check_pair(const struct draft_block *earlier, const struct draft_blo
     }
     /* Without state topics, the first block that matches is the only one to feed a room. */
     if ((earlier->state_topic || block->state_topic) &&
-        templates_overlap(draft_rooms(earlier), draft_rooms(block))) {
-        return conflict(problem, block, names_its_rooms(block), "can name the same room as",
-                        earlier, names_its_rooms(earlier),
+        templates_overlap(parsed_block_rooms(earlier), parsed_block_rooms(block))) {
+        return conflict(problem, block, rooms_option(block), "can name the same room as", earlier,
+                        rooms_option(earlier),
                         "give both one state_topic, or ones that differ in a literal level");
     }
     return true;
 }
 
-bool conflicts_check(const struct draft *draft)
+bool conflicts_check(const struct parsed_options *parsed)
 {
-    for (size_t i = 0; i < draft->block_count; i++) {
+    for (size_t i = 0; i < parsed->block_count; i++) {
         for (size_t earlier = 0; earlier < i; earlier++) {
-            if (!check_pair(&draft->blocks[earlier], &draft->blocks[i], draft->problem)) {
+            if (!check_pair(&parsed->blocks[earlier], &parsed->blocks[i], parsed->problem)) {
                 return false;
             }
         }

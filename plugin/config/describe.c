@@ -1,5 +1,6 @@
-/* The config as it was understood, for the log. */
-#include "config/draft.h"
+#include "config/describe.h"
+
+#include "config/parsed_options.h"
 
 static void add_scope(struct text *line, const struct scope *scope)
 {
@@ -20,7 +21,7 @@ static void add_redis(struct text *line, const struct redis_settings *redis)
     text_add(line, ", redis ");
     if (redis->unix_path) {
         text_add(line, "at ");
-        text_add_harmless(line, bytes_of(redis->unix_path));
+        text_add_escaped(line, bytes_of(redis->unix_path));
     } else if (redis->sentinel_count) {
         text_add(line, "through Sentinel");
     } else {
@@ -34,14 +35,14 @@ void config_describe(const struct config *config, void (*say)(void *context, con
                      void *context)
 {
     struct text line = {0};
-    add_scope(&line, &config->draft->globals);
+    add_scope(&line, &config->parsed->globals);
     if (config->redis.enabled) {
         add_redis(&line, &config->redis);
     }
     say(context, line.data);
     for (size_t i = 0; i < config->block_count; i++) {
         line = (struct text){0};
-        add_scope(&line, &config->draft->blocks[i].settled);
+        add_scope(&line, &config->parsed->blocks[i].effective);
         say(context, line.data);
     }
 }

@@ -2,12 +2,13 @@
 
 #include <sys/param.h>
 
-/* Whether the shorter is how the longer starts, or ends. */
+/* Whether one is a prefix of the other. */
 static bool starts_agree(struct bytes a, struct bytes b)
 {
     return memcmp(a.data, b.data, MIN(a.size, b.size)) == 0;
 }
 
+/* Whether one is a suffix of the other. */
 static bool ends_agree(struct bytes a, struct bytes b)
 {
     size_t size = MIN(a.size, b.size);
@@ -73,7 +74,8 @@ bool template_matches(const struct template *template, struct bytes topic)
     return !levels_left || template_has_rest(template);
 }
 
-/* When both have captures, each can hold whatever the other has between its two ends. */
+/* When both have captures, only their starts and ends must agree: a capture can match any text
+ * that the other level has in between. */
 bool levels_overlap(const struct level *a, const struct level *b)
 {
     if (!a->capture_count) {

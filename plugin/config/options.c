@@ -1,6 +1,6 @@
 #include "config/options.h"
 
-#include "config/config.h"
+#include "config/room_rule.h"
 #include "folds/fold.h"
 
 #include <strings.h>
@@ -39,7 +39,8 @@ const struct option options[OPTION_COUNT] = {
     [OPTION_FOLD] = {"fold", .word = fold_word},
     [OPTION_FIELD] = {"field", .form = "a JSON Pointer such as /likes or /sensors/{2}"},
     [OPTION_PASS_LEVEL] = {"pass_level", .form = "one topic level a line, such as set",
-        .off = "none", .joiner = " ", .need = NEEDS_PASSABLE_LEVEL, .repeatable = true},
+        .off = "none", .joiner = " ", .need = NEEDS_PASSABLE_LEVEL, .repeatable = true,
+        .adds = true},
     [OPTION_WORDS] = {"words", .word = words_word, .off = "fold", .need = NEEDS_WRITING_FOLD},
     [OPTION_NULLS] = {"nulls", .word = nulls_word, .built_in = "delete",
         .need = NEEDS_WRITING_FOLD},

@@ -1,5 +1,7 @@
 #include "config/redis_settings.h"
 
+#include "config/parsed_options.h"
+
 #include <arpa/inet.h>
 #include <ctype.h>
 #include <limits.h>
@@ -10,8 +12,8 @@
 #define DEFAULT_PORT 6379
 #define HOST_BYTES "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-._"
 
-/* The parsers here cut up a copy of the value in place. Each returns NULL or what is wrong, in
- * words that repeat nothing of the value. */
+/* The parsers here split a copy of the value in place. Each returns NULL or what is wrong. Their
+ * messages never quote the value, since it may hold a password. */
 
 /* Ends `text` at `separator`, and returns what follows, or NULL. */
 static char *cut(char *text, char separator)
@@ -164,30 +166,30 @@ static const char *parse_url(char *scheme, struct redis_settings *redis)
     return is_unix ? parse_unix_path(rest, redis) : parse_server(rest, redis);
 }
 
-static bool read_sentinels(const struct draft *draft, struct redis_settings *redis)
+static bool read_sentinels(const struct parsed_options *parsed, struct redis_settings *redis)
 {
     redis->sentinels =
-        arena_alloc(draft->arena, scope_count(&draft->globals, OPTION_REDIS_SENTINEL),
+        arena_alloc(parsed->arena, scope_count(&parsed->globals, OPTION_REDIS_SENTINEL),
                     sizeof *redis->sentinels);
     if (!redis->sentinels) {
         return false;
     }
-    for (const struct setting *setting = draft->globals.of[OPTION_REDIS_SENTINEL]; setting;
+    for (const struct setting *setting = parsed->globals.of[OPTION_REDIS_SENTINEL]; setting;
          setting = setting->next) {
         struct endpoint *sentinel = &redis->sentinels[redis->sentinel_count++];
-        char *copy = arena_text(draft->arena, bytes_of(setting->text));
+        char *copy = arena_text(parsed->arena, bytes_of(setting->text));
         const char *mistake = copy ? parse_endpoint(copy, sentinel) : OUT_OF_MEMORY;
         if (!mistake && (!*sentinel->host || !sentinel->port)) {
             mistake = "needs both a host and a port";
         }
         if (mistake) {
-            return setting_reject_value(setting, draft->problem, mistake);
+            return setting_reject_value(setting, parsed->problem, mistake);
         }
     }
     return true;
 }
 
-static bool check_agreement(const struct draft *draft, const struct redis_settings *redis)
+static bool check_agreement(const struct parsed_options *parsed, const struct redis_settings *redis)
 {
     static const char needs_tls[] = "needs a rediss:// URL in plugin_opt_redis";
     const struct {
@@ -207,17 +209,17 @@ static bool check_agreement(const struct draft *draft, const struct redis_settin
         {OPTION_REDIS_KEYFILE, !redis->certfile, "needs plugin_opt_redis_certfile PATH"},
     };
     for (size_t i = 0; i < sizeof rules / sizeof *rules; i++) {
-        const struct setting *setting = draft->globals.of[rules[i].id];
+        const struct setting *setting = parsed->globals.of[rules[i].id];
         if (setting && rules[i].is_wrong) {
-            return setting_reject(setting, draft->problem, "%s", rules[i].why);
+            return setting_reject(setting, parsed->problem, "%s", rules[i].why);
         }
     }
     return true;
 }
 
-bool redis_settings_build(const struct draft *draft, struct redis_settings *redis)
+bool redis_settings_build(const struct parsed_options *parsed, struct redis_settings *redis)
 {
-    const struct scope *globals = &draft->globals;
+    const struct scope *globals = &parsed->globals;
     const struct setting *url = globals->of[OPTION_REDIS];
     if (!url) {
         return true;
@@ -229,11 +231,11 @@ bool redis_settings_build(const struct draft *draft, struct redis_settings *redi
     redis->cafile = scope_text(globals, OPTION_REDIS_CAFILE);
     redis->certfile = scope_text(globals, OPTION_REDIS_CERTFILE);
     redis->keyfile = scope_text(globals, OPTION_REDIS_KEYFILE);
-    char *copy = arena_text(draft->arena, bytes_of(url->text));
-    if (!copy || !read_sentinels(draft, redis)) {
+    char *copy = arena_text(parsed->arena, bytes_of(url->text));
+    if (!copy || !read_sentinels(parsed, redis)) {
         return false;
     }
     const char *mistake = parse_url(copy, redis);
-    return mistake ? setting_reject_value(url, draft->problem, mistake)
-                   : check_agreement(draft, redis);
+    return mistake ? setting_reject_value(url, parsed->problem, mistake)
+                   : check_agreement(parsed, redis);
 }

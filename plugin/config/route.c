@@ -1,13 +1,13 @@
 #include "config/route.h"
 
 #include "config/router.h"
-#include "config/template.h"
 
+#include <assert.h>
 #include <strings.h>
 #include <sys/param.h>
 
-/* A run of levels with NULL data has no levels, while an empty run is one empty level: `a/#`
- * captures the first from `a`, and the second from `a/`. */
+/* Removes and returns the first of `levels`. NULL data means no levels, which `a/#` captures from
+ * `a`. That differs from one empty level, which it captures from `a/`. */
 static struct bytes take_level(struct bytes *levels)
 {
     struct bytes all = *levels;
@@ -50,6 +50,7 @@ static bool pass_level_applies(const struct route *route)
 static void capture(const struct block *block, const char *topic, struct route *route)
 {
     const struct template *filter = block->pattern;
+    assert(filter->capture_count <= MAX_CAPTURES);
     // cppcheck-suppress ctuuninitvar ; it is only written to
     struct bytes *next = route->captures;
     const char *start = topic;
@@ -76,10 +77,10 @@ enum route_kind route_find(const struct config *config, const char *topic, struc
     if (matches.passed) {
         return ROUTE_OTHER;
     }
-    route->is_state_topic = matches.state_owner != NULL;
+    route->is_state_topic = matches.state_topic_of != NULL;
     route->has_pass_level = false;
-    if (matches.taker) {
-        capture(matches.taker, topic, route);
+    if (matches.first_block) {
+        capture(matches.first_block, topic, route);
         route->has_pass_level = pass_level_applies(route);
         if (!route->has_pass_level) {
             return ROUTE_UPDATE;
@@ -117,6 +118,7 @@ struct bytes route_room(const struct route *route, struct buffer *scratch)
     if (!template) {
         return route->topic;
     }
+    assert(template->rest > 0);
     put_level(scratch, &template->levels[0], route);
     for (size_t i = 1; i < template->count; i++) {
         if (i != template->rest || captured_rest(template, route).data) {
@@ -149,8 +151,8 @@ const struct room_rule *route_rule_of_room(const struct config *config, const ch
 {
     struct matches matches;
     router_search(config->router, room_topic, &matches);
-    if (matches.state_owner) {
-        return matches.state_owner->rule;
+    if (matches.state_topic_of) {
+        return matches.state_topic_of->rule;
     }
     struct route route = {0};
     bool is_own_room =

@@ -2,17 +2,19 @@
 
 #include "config/match.h"
 
+#include <assert.h>
 #include <stdint.h>
 
-/* The trie follows only a state topic's literal levels, so each candidate is matched in full. */
+/* A block whose state topic may match. The trie treats a level such as `floor-{1}` as `+`, so the
+ * topic must still be matched against the whole template. */
 struct candidate {
     const struct block *block;
     struct candidate *next;
 };
 
-/* What ends at one place in the trie. */
+/* The filters and state topics that end at one node. */
 struct ending {
-    const struct block *taker;
+    const struct block *first_block;
     struct candidate *state_topics;
     bool passed;
 };
@@ -26,12 +28,12 @@ struct node {
     struct node *next_in_bucket;
     struct node *any_level;
     struct ending *here;
-    struct ending *here_and_below;
+    struct ending *here_and_below; /* those that go on with `#` */
 };
 
 struct router {
     struct arena *arena;
-    /* Topics that start with $ have a root of their own, where no wildcard starts. */
+    /* The second is for topics that start with $, which a leading wildcard must not match. */
     struct node roots[2];
     unsigned bucket_shift;
     struct node *buckets[];
@@ -142,25 +144,28 @@ static bool add_state_topic(struct router *router, const struct block *block)
 bool router_add_block(struct router *router, const struct block *block)
 {
     struct ending *ending = add_ending(router, block->pattern);
-    if (ending && !ending->taker) {
-        ending->taker = block;
+    if (ending) {
+        assert(!ending->first_block); /* conflicts_check rejects a repeated filter */
+        ending->first_block = block;
     }
     return ending && (!block->state_topic || add_state_topic(router, block));
 }
 
-static inline void note(const struct ending *ending, const char *topic, struct matches *matches)
+static inline void add_matches(const struct ending *ending, const char *topic,
+                               struct matches *matches)
 {
     if (!ending) {
         return;
     }
     matches->passed |= ending->passed;
-    if (ending->taker && (!matches->taker || ending->taker < matches->taker)) {
-        matches->taker = ending->taker;
+    if (ending->first_block &&
+        (!matches->first_block || ending->first_block < matches->first_block)) {
+        matches->first_block = ending->first_block;
     }
     for (const struct candidate *candidate = ending->state_topics;
-         candidate && !matches->state_owner; candidate = candidate->next) {
+         candidate && !matches->state_topic_of; candidate = candidate->next) {
         if (template_matches(candidate->block->state_topic, bytes_of(topic))) {
-            matches->state_owner = candidate->block;
+            matches->state_topic_of = candidate->block;
         }
     }
 }
@@ -171,9 +176,9 @@ static void walk(const struct router *router, const struct node *node, const cha
                  const char *level, struct matches *matches)
 {
     while (node) {
-        note(node->here_and_below, topic, matches);
+        add_matches(node->here_and_below, topic, matches);
         if (!level) {
-            note(node->here, topic, matches);
+            add_matches(node->here, topic, matches);
             return;
         }
         uint32_t hash = hash_more(node->hash, '/');

@@ -1,5 +1,4 @@
-/* One value of an option: reading it, and saying what it is or what is wrong with it. */
-#include "config/options.h"
+#include "config/setting.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -13,7 +12,7 @@ static void add_value(struct text *text, const struct setting *setting)
         text_add(text, HIDDEN);
     } else {
         text_add(text, "\"");
-        text_add_harmless(text, bytes_of(setting->text));
+        text_add_escaped(text, bytes_of(setting->text));
         text_add(text, "\"");
     }
 }
@@ -107,9 +106,44 @@ static const char *parse_quantity(struct setting *setting)
     return mistake;
 }
 
+static bool starts_with_quote(const char *text)
+{
+    return *text == '"' || *text == '\'' || strncmp(text, "\u201c", 3) == 0 ||
+           strncmp(text, "\u2018", 3) == 0;
+}
+
+/* Takes off quotes. In an unquoted value, a trailing `# comment` or a leading `=` is a mistake:
+ * Mosquitto hands over the rest of the line, so it would silently become part of a topic or a path.
+ */
+static const char *unquote(struct setting *setting)
+{
+    char *text = setting->text;
+    size_t size = strlen(text);
+    if (size > 1 && (*text == '"' || *text == '\'') && strchr(text + 1, *text) == text + size - 1) {
+        text[size - 1] = '\0';
+        setting->text++;
+    } else if (strstr(text, " #") || strstr(text, "\t#")) {
+        return "a # comment needs a line of its own (put the value in quotes if this is none)";
+    } else if (starts_with_quote(text)) {
+        return "quotes must be straight ones, around the whole value";
+    } else if (setting->option->joiner && strstr(text, setting->option->joiner)) {
+        return "looks like several values (put it in quotes if it is one)";
+    } else if (*text == '=') {
+        return "only a space stands between an option and its value, no =";
+    }
+    if (!text_is_printable(bytes_of(setting->text))) {
+        return "has a control character, or is not UTF-8";
+    }
+    return *setting->text ? NULL : "empty";
+}
+
 bool setting_parse(struct setting *setting, struct problem *problem)
 {
     const struct option *option = setting->option;
+    const char *mistake = unquote(setting);
+    if (mistake) {
+        return setting_reject_value(setting, problem, mistake);
+    }
     setting->off = option->off && strcasecmp(setting->text, option->off) == 0;
     if (setting->off) {
         return true;
@@ -117,7 +151,7 @@ bool setting_parse(struct setting *setting, struct problem *problem)
     if (option->word) {
         return parse_keyword(setting, problem);
     }
-    const char *mistake = option->units ? parse_quantity(setting) : NULL;
+    mistake = option->units ? parse_quantity(setting) : NULL;
     return !mistake || setting_reject_value(setting, problem, mistake);
 }
 

@@ -1,6 +1,5 @@
 #include "config/template.h"
 
-#include "config/route.h"
 #include "state/change.h"
 
 #include <ctype.h>
@@ -23,7 +22,7 @@ static bool starts_capture(const char *at)
     return at[0] == '{' && isdigit((unsigned char)at[1]);
 }
 
-/* Ends the piece with a capture that was written up to `end`. */
+/* Ends the current piece with a capture, and continues reading at `end`. */
 static const char *add_capture(struct parser *parser, size_t capture, bool is_rest, const char *end)
 {
     struct template *template = parser->template;
@@ -104,7 +103,7 @@ static const char *read_next(struct parser *parser)
 static const char *read_levels(struct parser *parser)
 {
     struct template *template = parser->template;
-    template->rest = MAX_TOPIC_SIZE;
+    template->rest = SIZE_MAX; /* until add_capture finds one */
     do {
         struct level *level = &template->levels[template->count];
         level->pieces = parser->piece;

@@ -31,7 +31,7 @@ static size_t printable_size(const char *at, size_t left)
     return size && lead == 0xc2 && (unsigned char)at[1] < 0xa0 ? 0 : size;
 }
 
-void text_add_harmless(struct text *text, struct bytes written)
+void text_add_escaped(struct text *text, struct bytes written)
 {
     size_t at = 0;
     for (size_t left = LONGEST_SHOWN; at < written.size && left >= 4;) {

@@ -1,0 +1,7 @@
+/* Finds pairs of blocks that contradict each other. One thread at a time. */
+#pragma once
+
+#include "config/parsed_options.h"
+
+/* For options that defaults_apply has completed. False, with a problem, on the first such pair. */
+bool conflicts_check(const struct parsed_options *parsed);
