@@ -22,8 +22,6 @@ struct link {
     struct event *ringing;
     atomic_bool is_stopping;
     bool is_running;
-    bool is_prepared;
-    sem_t has_tried; /* to prepare */
     sem_t may_begin;
     pthread_t thread;
     char password[PASSWORD_MAX + 1]; /* from the file */
@@ -100,38 +98,24 @@ static bool prepare_loop(struct link *link)
     return link->ringing && link->session && event_add(link->ringing, NULL) == 0;
 }
 
-/* The loop is made and ended here, since its descriptors are this thread's own. */
 static void *run(void *context)
 {
     struct link *link = context;
-    thread_leave_descriptors(link->doorbell);
-    link->is_prepared = prepare_loop(link);
-    sem_post(&link->has_tried);
     while (sem_wait(&link->may_begin) != 0) {
     }
     if (!atomic_load(&link->is_stopping)) {
         event_base_dispatch(link->setup.base);
-    }
-    session_destroy(link->session);
-    if (link->ringing) {
-        event_free(link->ringing);
-    }
-    if (link->setup.base) {
-        event_base_free(link->setup.base);
     }
     return NULL;
 }
 
 static bool prepare_thread(struct link *link)
 {
-    sem_init(&link->has_tried, 0, 0);
     sem_init(&link->may_begin, 0, 0);
     link->doorbell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    link->is_running =
-        link->doorbell >= 0 && thread_start(&link->thread, "roomstate-redis", run, link) == 0;
-    while (link->is_running && sem_wait(&link->has_tried) != 0) {
-    }
-    return link->is_prepared;
+    link->is_running = link->doorbell >= 0 && prepare_loop(link) &&
+                       thread_start(&link->thread, "roomstate-redis", run, link) == 0;
+    return link->is_running;
 }
 
 struct link *link_create(const struct redis_settings *settings, struct wake_up wake_up,
@@ -181,6 +165,13 @@ void link_destroy(struct link *link)
         sem_post(&link->may_begin);
         ring(link);
         pthread_join(link->thread, NULL);
+    }
+    session_destroy(link->session);
+    if (link->ringing) {
+        event_free(link->ringing);
+    }
+    if (link->setup.base) {
+        event_base_free(link->setup.base);
     }
     if (link->doorbell >= 0) {
         close(link->doorbell);
