@@ -6,4 +6,6 @@
 #include <mosquitto_broker.h>
 #include <mosquitto_plugin.h>
 #include <mqtt_protocol.h>
+/* The member of a tick that 2.1 reads, under the name that it has in 2.0. */
+#define next_ms next_ns
 #endif

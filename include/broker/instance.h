@@ -17,8 +17,9 @@ struct instance {
     bool has_warned_of_no_ticks;
     uint64_t published;
     uint64_t published_before; /* as of the last instance_settle */
-    uint64_t slice;            /* how many messages one tick may publish */
-    nanos full_slice_ended;    /* 0 unless the last tick used up its slice */
+    uint64_t published_by_last_tick;
+    uint64_t slice;         /* how many messages one tick may publish */
+    nanos full_slice_ended; /* 0 unless the last tick used up its slice */
 
     struct intake intake;
 };
@@ -33,6 +34,6 @@ void instance_destroy(struct instance *instance);
 void instance_tick(struct instance *instance);
 
 /* Call after the rooms were given something, before returning to the broker: it journals what
- * must not be lost, passes commands on and sets the timer. `is_acknowledged`: a client is about
+ * must not be lost, passes commands on and moves the deadline. `is_acknowledged`: a client is about
  * to be told that its update arrived. */
 void instance_settle(struct instance *instance, bool is_acknowledged);

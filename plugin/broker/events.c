@@ -1,6 +1,8 @@
 #include "broker/events.h"
 
 #include "base/clock.h"
+#include "broker/outlet.h"
+#include "broker/waker.h"
 #include "rooms/presence.h"
 #include "rooms/update.h"
 
@@ -48,11 +50,32 @@ static bool is_passed(struct instance *instance, const struct mosquitto_evt_mess
     return !instance->has_ticked || (username && config_passes_user(instance->config, username));
 }
 
+/* Who sent the last publish in this turn of the broker's loop, and which load took it. */
+static struct {
+    const struct mosquitto *client;
+    const struct load *load;
+} last_publish;
+
+/* If the plugin is named twice, 2.1 shows a publish to both loads. A client's publishes always
+ * meet the loads in the same order, so the first one takes them all. */
+static bool is_taken_by_another(const struct load *load, const struct mosquitto *client)
+{
+    if (client != last_publish.client) {
+        last_publish.client = client;
+        last_publish.load = load;
+    }
+    return load != last_publish.load;
+}
+
 static int on_message(int event, void *data, void *context)
 {
     (void)event;
-    struct instance *instance = context;
+    const struct load *load = context;
+    struct instance *instance = load->instance;
     struct mosquitto_evt_message *message = data;
+    if (is_taken_by_another(load, message->client)) {
+        return MOSQ_ERR_SUCCESS;
+    }
     struct route route;
     enum route_kind kind = route_find(instance->config, message->topic, &route);
     if (kind == ROUTE_OTHER || is_passed(instance, message)) {
@@ -96,23 +119,64 @@ static int on_message(int event, void *data, void *context)
     return !accepted && can_hear_refusal(message) ? MOSQ_ERR_ACL_DENIED : swallow(message);
 }
 
-static int on_tick(int event, void *data, void *instance)
+static int on_tick(int event, void *data, void *context)
 {
     (void)event;
     (void)data;
-    instance_tick(instance);
+    const struct load *load = context;
+    last_publish.client = NULL; /* a new client may get its address */
+    instance_tick(load->instance);
+    return MOSQ_ERR_SUCCESS;
+}
+
+static bool listen_to(struct load *load, int event, MOSQ_FUNC_generic_callback callback)
+{
+    int result = mosquitto_callback_register(load->plugin, event, callback, NULL, load);
+    return result == MOSQ_ERR_SUCCESS || result == MOSQ_ERR_ALREADY_EXISTS ||
+           (result == MOSQ_ERR_NOT_SUPPORTED && event == EVENT_CLIENT_OFFLINE);
+}
+
+/* Callbacks run in the order of registration, and by the first tick every plugin is loaded. Coming
+ * last, this one sees a publish only once the others have allowed and rewritten it, and sets its
+ * timer only once their ticks are done. */
+static void go_last(struct load *load)
+{
+    mosquitto_callback_unregister(load->plugin, MOSQ_EVT_MESSAGE, on_message, NULL);
+    load->is_last = listen_to(load, MOSQ_EVT_MESSAGE, on_message) &&
+                    (load->instance->has_ticked || listen_to(load, MOSQ_EVT_TICK, on_tick));
+    if (!load->is_last) {
+        broker_log_error("the broker did not accept the plugin's callbacks; trying again");
+    } else if (!load->instance->has_ticked) {
+        instance_tick(load->instance);
+    }
+}
+
+/* Apart from on_tick, because the broker crashes if a tick callback unregisters itself. */
+static int on_early_tick(int event, void *data, void *context)
+{
+    (void)event;
+    struct load *load = context;
+    if (!load->is_last) {
+        go_last(load);
+    }
+    /* Built without websockets, 2.1 has idle ticks only if each turn asks for one. It skips this
+     * callback until `now_s` plus the time asked for, so that is put in the past. */
+    struct mosquitto_evt_tick *tick = data;
+    tick->next_ms = IDLE_TICK / MILLISECOND;
+    tick->now_s = 0;
     return MOSQ_ERR_SUCCESS;
 }
 
 static int on_disconnect(int event, void *data, void *context)
 {
     (void)event;
-    struct instance *instance = context;
+    struct instance *instance = ((struct load *)context)->instance;
     if (instance->rooms->clients.count || instance->intake.count) {
         intake_apply(&instance->intake, clock_now());
         /* Both events begin alike. */
         presence_disconnect(instance->rooms, ((struct mosquitto_evt_disconnect *)data)->client);
         instance_settle(instance, false);
+        waker_arm(); /* 2.0 ends silent connections between its tick and its wait */
     }
     return MOSQ_ERR_SUCCESS;
 }
@@ -124,28 +188,25 @@ static const struct {
     MOSQ_FUNC_generic_callback callback;
 } EVENTS[] = {
     {MOSQ_EVT_MESSAGE, on_message},
-    {MOSQ_EVT_TICK, on_tick},
+    {MOSQ_EVT_TICK, on_early_tick},
     {MOSQ_EVT_DISCONNECT, on_disconnect},
     {EVENT_CLIENT_OFFLINE, on_disconnect},
 };
 
-bool events_register(mosquitto_plugin_id_t *plugin, struct instance *instance)
+bool events_register(struct load *load)
 {
     for (size_t i = 0; i < sizeof EVENTS / sizeof *EVENTS; i++) {
-        int result = mosquitto_callback_register(plugin, EVENTS[i].event, EVENTS[i].callback, NULL,
-                                                 instance);
-        bool is_unknown =
-            EVENTS[i].event == EVENT_CLIENT_OFFLINE && result == MOSQ_ERR_NOT_SUPPORTED;
-        if (result != MOSQ_ERR_SUCCESS && result != MOSQ_ERR_ALREADY_EXISTS && !is_unknown) {
+        if (!listen_to(load, EVENTS[i].event, EVENTS[i].callback)) {
             return false;
         }
     }
     return true;
 }
 
-void events_unregister(mosquitto_plugin_id_t *plugin)
+void events_unregister(const struct load *load)
 {
     for (size_t i = 0; i < sizeof EVENTS / sizeof *EVENTS; i++) {
-        mosquitto_callback_unregister(plugin, EVENTS[i].event, EVENTS[i].callback, NULL);
+        mosquitto_callback_unregister(load->plugin, EVENTS[i].event, EVENTS[i].callback, NULL);
     }
+    mosquitto_callback_unregister(load->plugin, MOSQ_EVT_TICK, on_tick, NULL);
 }

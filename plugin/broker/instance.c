@@ -73,8 +73,7 @@ struct instance *instance_create(struct config *config, struct problem *problem)
 
 static nanos wake_time(const struct instance *instance)
 {
-    nanos at = earlier(rooms_wake_time(instance->rooms), instance->monitor.next_at);
-    at = earlier(at, intake_wake_time(&instance->intake));
+    nanos at = earlier(rooms_wake_time(instance->rooms), intake_wake_time(&instance->intake));
     at = instance->store ? earlier(at, store_wake_time(instance->store)) : at;
     return instance->cluster ? earlier(at, cluster_wake_time(instance->cluster)) : at;
 }
@@ -98,7 +97,6 @@ static bool pass_on(struct instance *instance, bool is_acknowledged)
 
 void instance_settle(struct instance *instance, bool is_acknowledged)
 {
-    /* What is published goes out only in the loop's next turn, or the one after on websockets. */
     waker_advance(pass_on(instance, is_acknowledged) ? 0 : wake_time(instance));
 }
 
@@ -134,11 +132,13 @@ static bool step(struct instance *instance)
 
 void instance_tick(struct instance *instance)
 {
-    if (instance->has_ticked && !waker_has_rung()) {
+    /* Metrics are no reason to wake the broker: its idle ticks are often enough. */
+    nanos now = clock_now();
+    if (!waker_is_due(now) && now < instance->monitor.next_at) {
         return;
     }
     struct rooms *rooms = instance->rooms;
-    intake_apply(&instance->intake, clock_now());
+    intake_apply(&instance->intake, now);
     nanos start = rooms->now;
     if (!instance->has_ticked) {
         begin(instance);
@@ -155,14 +155,17 @@ void instance_tick(struct instance *instance)
         rooms->now = clock_now();
     }
     instance->full_slice_ended = has_more ? rooms->now : 0;
-    waker_set(pass_on(instance, false) ? 0 : wake_time(instance));
+    pass_on(instance, false);
+    /* This includes what callbacks published earlier in this turn, which 2.0 has yet to send. */
+    waker_set(wake_time(instance), instance->published != instance->published_by_last_tick);
+    instance->published_by_last_tick = instance->published;
 }
 
 /* A publish would be lost by now, so held updates go to the other brokers and to the store. */
 static void leave_cluster(struct instance *instance)
 {
     struct rooms *rooms = instance->rooms;
-    waker_set(NEVER);
+    waker_set(NEVER, false);
     rooms->now = clock_now();
     cluster_leave(instance->cluster);
     for (nanos until = rooms->now + LEAVING_TIME; rooms->now < until; rooms->now = clock_now()) {

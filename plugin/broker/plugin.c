@@ -72,13 +72,17 @@ EXPORTED int mosquitto_plugin_init(mosquitto_plugin_id_t *identifier, void **use
 {
     struct problem problem;
     *userdata = NULL;
-    if (!start_or_join(options, (size_t)option_count, &problem)) {
+    struct load *load = malloc(sizeof *load);
+    if (!(load ? start_or_join(options, (size_t)option_count, &problem)
+               : problem_no_memory(&problem))) {
         broker_log_error(problem.text);
+        free(load);
         return MOSQ_ERR_INVAL;
     }
-    *userdata = identifier;
+    *load = (struct load){.plugin = identifier, .instance = instance};
+    *userdata = load;
     loads++;
-    if (!events_register(identifier, instance)) {
+    if (!events_register(load)) {
         broker_log_error("the broker did not accept the plugin's callbacks");
         return MOSQ_ERR_UNKNOWN;
     }
@@ -93,6 +97,7 @@ EXPORTED int mosquitto_plugin_cleanup(void *userdata, struct mosquitto_opt *opti
     /* 2.1 calls this after a failed init too. */
     if (userdata) {
         events_unregister(userdata);
+        free(userdata);
         if (--loads == 0) {
             instance_destroy(instance);
             instance = NULL;

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <pthread.h>
 #include <signal.h>
 #include <unistd.h>
@@ -11,26 +12,53 @@
 /* About how long the broker takes from a tick to its wait. */
 #define SOONEST (20 * MICROSECOND)
 
+/* A broker that is not busy is sure to tick within this time. */
+#define HORIZON (IDLE_TICK + 10 * MILLISECOND)
+
+enum {
+    MAX_UNBLOCKED_RINGS = 5
+};
+
+struct timer {
+    timer_t id;
+    atomic_int rings; /* since the broker's thread last set it */
+};
+
 /* Signal handlers have no context, so this is at file scope. */
 static struct {
     int signal;
-    timer_t deadline_timer;
-    timer_t mail_timer; /* apart, so that setting a far deadline never cancels a wake-up for mail */
+    bool is_unblocked; /* outside the broker's wait too, as on 2.1 */
+    struct timer deadline_timer;
+    struct timer mail_timer; /* apart, so that a far deadline never cancels a wake-up for mail */
     nanos deadline;
-    atomic_bool has_rung;
+    nanos armed_for; /* NEVER: the deadline timer is off */
+    _Atomic nanos last_tick;
     atomic_bool has_mail;
 } waker;
 
-static void ring(int signal)
+/* `at` 0 stops it. */
+static void set_timer(const struct timer *timer, int flags, nanos at, nanos repeat)
 {
-    (void)signal;
-    atomic_store_explicit(&waker.has_rung, true, memory_order_relaxed);
+    struct itimerspec setting = {.it_value = timespec_of(at), .it_interval = timespec_of(repeat)};
+    timer_settime(timer->id, flags, &setting, NULL);
 }
 
-static void set_timer(timer_t timer, int flags, nanos at)
+/* A second ring with no tick between means that the broker is busy, perhaps in another plugin's
+ * call that starts again after each signal. So the pauses grow fourfold, and then the rings end. */
+static void ring(int signal, siginfo_t *info, void *context)
 {
-    struct itimerspec setting = {.it_value = timespec_of(at), .it_interval = timespec_of(REPEAT)};
-    timer_settime(timer, flags, &setting, NULL);
+    (void)signal;
+    (void)context;
+    if (info->si_code != SI_TIMER) {
+        return;
+    }
+    struct timer *timer = info->si_value.sival_ptr;
+    int rings = atomic_fetch_add(&timer->rings, 1) + 1;
+    if (waker.is_unblocked && rings > 1) {
+        int saved_errno = errno;
+        set_timer(timer, 0, rings < MAX_UNBLOCKED_RINGS ? REPEAT << 2 * (rings - 1) : 0, 0);
+        errno = saved_errno;
+    }
 }
 
 static sigset_t only_ours(void)
@@ -53,35 +81,40 @@ static int find_free_signal(void)
     return 0;
 }
 
+static bool create_timer(struct timer *timer, int signal, struct problem *problem)
+{
+    struct sigevent event = {
+        .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = signal, .sigev_value.sival_ptr = timer};
+    event._sigev_un._tid = gettid();
+    return timer_create(CLOCK_MONOTONIC, &event, &timer->id) == 0 ||
+           problem_set(problem, "cannot make a timer: %m");
+}
+
 bool waker_init(struct problem *problem)
 {
     int signal = find_free_signal();
-    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = signal};
-    event._sigev_un._tid = gettid();
-    if (timer_create(CLOCK_MONOTONIC, &event, &waker.deadline_timer) != 0) {
-        return problem_set(problem, "cannot make a timer: %m");
+    if (!create_timer(&waker.deadline_timer, signal, problem)) {
+        return false;
     }
-    if (timer_create(CLOCK_MONOTONIC, &event, &waker.mail_timer) != 0) {
-        problem_set(problem, "cannot make a timer: %m");
-        timer_delete(waker.deadline_timer);
+    if (!create_timer(&waker.mail_timer, signal, problem)) {
+        timer_delete(waker.deadline_timer.id);
         return false;
     }
     waker.signal = signal;
-    waker.deadline = NEVER;
-    sigaction(signal, &(struct sigaction){.sa_handler = ring, .sa_flags = SA_RESTART}, NULL);
-
-    /* 2.0 lifts the block around its wait, so there the signal need interrupt nothing else. */
-    bool is_2_1 = dlsym(RTLD_DEFAULT, "mosquitto_plugin_set_info");
+    waker.deadline = waker.armed_for = NEVER;
+    waker.is_unblocked = dlsym(RTLD_DEFAULT, "mosquitto_plugin_set_info"); /* new in 2.1 */
+    sigaction(signal,
+              &(struct sigaction){.sa_sigaction = ring, .sa_flags = SA_SIGINFO | SA_RESTART}, NULL);
     sigset_t ours = only_ours();
-    pthread_sigmask(is_2_1 ? SIG_UNBLOCK : SIG_BLOCK, &ours, NULL);
+    pthread_sigmask(waker.is_unblocked ? SIG_UNBLOCK : SIG_BLOCK, &ours, NULL);
     return true;
 }
 
 void waker_fini(void)
 {
     if (waker.signal) {
-        timer_delete(waker.deadline_timer);
-        timer_delete(waker.mail_timer);
+        timer_delete(waker.deadline_timer.id);
+        timer_delete(waker.mail_timer.id);
         /* Ignoring discards one that is pending, which would otherwise end the process. */
         sigaction(waker.signal, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
         sigaction(waker.signal, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
@@ -89,31 +122,57 @@ void waker_fini(void)
     }
 }
 
-void waker_set(nanos at)
+static void arm(nanos now)
 {
-    waker.deadline = at;
-    set_timer(waker.deadline_timer, TIMER_ABSTIME,
-              at == NEVER ? 0 : later(at, clock_now() + SOONEST));
+    bool is_far = waker.is_unblocked && waker.deadline - now > HORIZON;
+    nanos at = is_far ? NEVER : waker.deadline;
+    bool has_backed_off = waker.is_unblocked && atomic_load(&waker.deadline_timer.rings) > 1;
+    if (at != waker.armed_for || has_backed_off) {
+        waker.armed_for = at;
+        atomic_store(&waker.deadline_timer.rings, 0);
+        set_timer(&waker.deadline_timer, TIMER_ABSTIME, at == NEVER ? 0 : later(at, now + SOONEST),
+                  REPEAT);
+    }
+}
+
+void waker_arm(void)
+{
+    arm(clock_now());
+}
+
+void waker_set(nanos at, bool has_published)
+{
+    nanos now = clock_now();
+    atomic_store(&waker.last_tick, now);
+    /* 2.0 sends before its wait to all but websocket clients, and the next ring will do for those.
+     */
+    if (has_published && at > now && !waker.is_unblocked && waker.armed_for <= now) {
+        waker.deadline = waker.armed_for;
+        return;
+    }
+    waker.deadline = later(has_published ? 0 : at, now + SOONEST);
+    arm(now);
 }
 
 void waker_advance(nanos at)
 {
-    if (at < waker.deadline) {
-        waker_set(at);
-    }
+    waker.deadline = earlier(waker.deadline, at);
 }
 
-bool waker_has_rung(void)
+bool waker_is_due(nanos now)
 {
-    if (!atomic_load_explicit(&waker.has_rung, memory_order_relaxed)) {
-        return false;
+    atomic_store(&waker.last_tick, now);
+    if (atomic_load(&waker.has_mail) || atomic_load(&waker.mail_timer.rings)) {
+        /* The timer stops before the caller looks for mail, so no message is stranded. */
+        atomic_store(&waker.has_mail, false);
+        set_timer(&waker.mail_timer, 0, 0, 0);
+        atomic_store(&waker.mail_timer.rings, 0);
+        return true;
     }
-    atomic_store(&waker.has_rung, false);
-    /* The mail timer stops before the caller looks for mail, so no message is stranded. */
-    if (atomic_exchange(&waker.has_mail, false)) {
-        set_timer(waker.mail_timer, 0, 0);
+    if (now < waker.deadline) {
+        arm(now);
     }
-    return true;
+    return now >= waker.deadline;
 }
 
 void waker_wait(nanos until)
@@ -123,11 +182,14 @@ void waker_wait(nanos until)
     sigtimedwait(&ours, NULL, &limit);
 }
 
+/* A broker whose idle tick is overdue is not waiting, and finds the mail when it is done. */
 static void wake_for_mail(void *unused)
 {
     (void)unused;
-    set_timer(waker.mail_timer, 0, 1);
     atomic_store(&waker.has_mail, true);
+    if (!waker.is_unblocked || clock_now() - atomic_load(&waker.last_tick) < HORIZON) {
+        set_timer(&waker.mail_timer, 0, 1, REPEAT);
+    }
 }
 
 const struct wake_up waker_for_mail = {.call = wake_for_mail};

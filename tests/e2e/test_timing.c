@@ -110,17 +110,18 @@ E2E_TEST(frames_leave_in_the_order_of_their_deadlines)
     assert_int_equal(seen("slow/a"), 0);
 }
 
-/* Left alone, an idle broker ticks every 100 ms or never, and holds what a tick published for 43 to
- * 100 ms more. A few prompt frames among many tries show that the plugin wakes it. */
+/* Left alone, an idle broker ticks 100 ms after the last packet, so no frame would be prompt. The
+ * pause lets the previous frame's packets pass, which would wake the broker too. */
 static void assert_woken(struct client *subscriber)
 {
     size_t prompt = 0;
-    for (size_t i = 0; i < 200 && prompt < 5; i++) {
+    for (size_t i = 0; i < 20; i++) {
+        sleep_ms(15);
         double start = now_ms();
         accepted("room/a", "1");
-        prompt += client_await(subscriber, "room/a", i)->at_ms < start + 35;
+        prompt += client_await(subscriber, "room/a", i)->at_ms < start + 70;
     }
-    assert_int_equal(prompt, 5);
+    assert_in_range(prompt, 15, 20);
 }
 
 E2E_TEST(an_idle_broker_is_woken_for_a_frame)
@@ -135,17 +136,39 @@ static bool has_websockets(void)
                      NULL) == 1;
 }
 
-E2E_TEST(an_idle_broker_is_woken_for_a_websocket_client)
+/* Gives the only subscriber. */
+static struct client *start_with_browser(const char *options)
 {
     if (!has_websockets()) {
         skip_because("this broker is built without websockets");
     }
     int port = port_reserve();
-    solo_start(NO_STORE QUICK "listener %d 127.0.0.1\nsocket_domain ipv4\nprotocol websockets\n",
-               port);
+    solo_start(NO_STORE "%slistener %d 127.0.0.1\nsocket_domain ipv4\nprotocol websockets\n",
+               options, port);
     client_disconnect(solo.watcher);
     struct client *browser = client_connect(.port = port, .websocket = true);
     client_subscribe(browser, "room/+", 0);
+    return browser;
+}
+
+/* Only the broker's idle tick makes a frame about 100 ms late; load spreads delays widely. */
+E2E_TEST(urgent_frames_back_to_back_reach_a_websocket_client_at_once)
+{
+    struct client *browser = start_with_browser(OPT "urgent /n\n");
+    size_t late = 0;
+    for (size_t i = 0; i < 300; i++) {
+        double start = now_ms();
+        client_publish(solo.writer, "room/a", text("{\"n\":%zu}", i));
+        client_publish(solo.writer, "room/b", text("{\"n\":%zu}", i));
+        double delay = client_await(browser, "room/b", i)->at_ms - start;
+        late += delay > 95 && delay < 115;
+    }
+    assert_in_range(late, 0, 3);
+}
+
+E2E_TEST(an_idle_broker_is_woken_for_a_websocket_client)
+{
+    struct client *browser = start_with_browser(QUICK);
     assert_woken(browser);
     client_update(browser, "room/b", "{\"b\":1, \"a\":2}");
     assert_int_equal(client_await_payload(browser, "room/b", "{\"a\":2,\"b\":1}")->seq, 1);
@@ -207,6 +230,7 @@ int main(void)
         e2e_test(frames_leave_in_the_order_of_their_deadlines),
         e2e_test(an_idle_broker_is_woken_for_a_frame),
         e2e_test(an_idle_broker_is_woken_for_a_websocket_client),
+        e2e_test(urgent_frames_back_to_back_reach_a_websocket_client_at_once),
         e2e_test(rooms_that_come_due_together_all_go_out),
         e2e_test(deleting_a_room_is_no_way_past_the_cap),
         e2e_test(a_late_frame_does_not_bring_the_next_one_closer),
