@@ -3,6 +3,7 @@
 
 #include "base/problem.h"
 #include "config/config.h"
+#include "config/template.h"
 #include "folds/fold.h"
 #include "state/parts.h"
 
@@ -20,6 +21,7 @@ struct fold_input {
     struct change_header header;
     const struct tree *tree; /* up to date at its top, and at the field for folds that collect */
     struct field field;
+    bool is_own_value; /* the field ends in `_value`, to which a collecting fold was redirected */
     uint64_t writer;
     stamp took_over;  /* when the writer took over its lineage (state/parts.h), or 0 */
     bool has_peers;   /* other brokers write here too */
@@ -55,6 +57,12 @@ static inline struct contribution contribution_read(struct reader *in)
 {
     stamp at = (stamp)read_u64(in);
     return (struct contribution){at, read_sized(in)};
+}
+
+/* Whether the field has the capture of a `#`, so that one topic's member can hold another's. */
+static inline bool block_nests(const struct block *block)
+{
+    return block->field && template_has_rest(block->field);
 }
 
 /* The field's node, or NULL. `floor`, if given, gets the stamp that parts there count from. */

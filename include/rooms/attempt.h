@@ -24,10 +24,6 @@ struct attempt {
 bool attempt_overwrite(struct attempt *attempt);
 bool attempt_collect(struct attempt *attempt);
 
-/* Calls `write`, having first opened an object that `last` stored as bytes into its members. If the
- * update is refused or is only an event, the state is put back as it was. */
-bool attempt_on_members(struct attempt *attempt, bool (*write)(struct attempt *attempt));
-
 /* The rest works on the change in `rooms->change`. */
 
 bool attempt_spares_presence(const struct attempt *attempt);

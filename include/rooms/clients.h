@@ -26,8 +26,11 @@ struct crowd {
     struct seats seats;
     size_t count;
     size_t depth;
-    bool is_at_hand; /* its room points to it, so it stays even when empty */
-    char key[];      /* the sized topic, then the field's keys */
+    struct crowd *next; /* a ring of the room's crowds, which starts at the one at hand */
+    struct crowd *previous;
+    stamp room_cleared; /* the top's `cleared` when they were last counted; -1: the room is gone */
+    bool is_at_hand;    /* its room points to it, so it stays even when empty */
+    char key[];         /* the sized topic, then the field's keys */
 };
 
 static inline struct field crowd_field(const struct crowd *crowd, struct bytes *topic)
@@ -59,7 +62,13 @@ struct seat *seat_add(struct rooms *rooms, struct client *client, struct crowd *
 void seat_remove(struct rooms *rooms, struct seat *seat);
 void crowd_drop_if_empty(struct rooms *rooms, struct crowd *crowd);
 
-/* `crowd` may be NULL. */
+/* Walks the room's crowds from `room->crowd`. NULL at the end. */
+static inline struct crowd *crowd_after(const struct room *room, const struct crowd *crowd)
+{
+    return crowd->next == room->crowd ? NULL : crowd->next;
+}
+
+/* `crowd` is another than the room has, or NULL when the room is gone. */
 void room_set_crowd(struct rooms *rooms, struct room *room, struct crowd *crowd);
 
 /* The connection has ended, and holds no seats. */

@@ -15,8 +15,9 @@ void presence_leave(struct rooms *rooms, struct room *room, struct field field,
 /* A connection has ended. For every connection, so it is quick for one that is not known. */
 void presence_disconnect(struct rooms *rooms, const void *connection);
 
-/* Corrects this broker's numbers, and zeroes those of brokers that are gone. It costs a walk of
- * the state, and does not tell the pacer. `changed` may be NULL. False when out of memory. */
+/* Corrects this broker's numbers, zeroes those of brokers that are gone, and deletes captured
+ * members that are at 0. It costs a walk of the state, and does not tell the pacer. `changed` may
+ * be NULL. False when out of memory. */
 bool presence_settle(struct rooms *rooms, struct room *room, bool *changed);
 
 /* Begins to settle every room, a few with each presence_step. */

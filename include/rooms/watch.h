@@ -2,12 +2,14 @@
  * The broker's thread. */
 #pragma once
 
-#include "config/config.h"
-#include "state/tree.h"
+#include "folds/input.h"
 
 /* Whether the change writes one of these members or overwrites something above one. Overwriting
  * the whole state counts only `with_top`. */
 bool watch_is_touched(const struct pointer_list *pointers, struct bytes change, bool with_top);
+
+/* Whether the field is at or under one of these that has a capture, and at none that is fixed. */
+bool watch_is_captured(const struct pointer_list *fields, struct field field);
 
 /* A hash of what these members show, or 0 if none shows. Sets `scratch->failed` without memory. */
 uint64_t watch_hash(const struct pointer_list *pointers, const struct tree *tree,

@@ -13,7 +13,13 @@
  *
  * Joining keeps the greater of each, so order and repetition do not matter. The top entry has an
  * empty key and its value is any bytes; other values are compact JSON. Entries whose key starts
- * with 0xFF, which no UTF-8 does, are parts (state/parts.h). Any thread.
+ * with 0xFF, which no UTF-8 does, are parts (state/parts.h).
+ *
+ * A topic can have both a value and topics below it. Its *own value* is then the member `_value`,
+ * marked with ENTRY_OWN_VALUE on the value or on the parts, and shown in place of its parent while
+ * it is the only member. A reader that does not know the bit shows an ordinary member.
+ *
+ * Any thread.
  */
 #pragma once
 
@@ -38,7 +44,10 @@ enum entry_tag {
     ENTRY_CHILDREN = 8,
     ENTRY_AGES = 16, /* without it, every age is 0 */
     ENTRY_PRESENT = 32,
+    ENTRY_OWN_VALUE = 64,
 };
+
+#define OWN_VALUE_KEY bytes_of("_value")
 
 struct change_header {
     stamp newest;
@@ -53,6 +62,7 @@ struct entry {
     stamp value_at;
     stamp object_at;
     bool has_children;
+    bool is_own_value;
 };
 
 /* Reads entries in order. Safe on any bytes; change_is_valid says whether they make sense. */
@@ -115,6 +125,7 @@ __attribute__((always_inline)) static inline bool change_read_entry(struct chang
     entry->object_at = change_read_stamp(reader, tag, ENTRY_OBJECT);
     entry->value = tag & ENTRY_VALUE ? read_sized(&reader->in) : (struct bytes){"", 0};
     entry->has_children = tag & ENTRY_CHILDREN;
+    entry->is_own_value = tag & ENTRY_OWN_VALUE;
     return true;
 }
 

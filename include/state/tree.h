@@ -33,8 +33,10 @@ struct node {
     uint32_t key_size;
     uint32_t label_size; /* of `"key":` and a comma; 0 for a part and for the top */
     uint32_t part_count;
-    bool value_is_apart; /* allocated on its own */
-    bool is_planned;     /* a prepared join points here */
+    bool value_is_apart;    /* allocated on its own */
+    bool is_planned;        /* a prepared join points here */
+    bool is_own_value;      /* see state/change.h */
+    bool had_own_value_key; /* else node_own_value need not search */
 };
 
 struct tree {
@@ -73,11 +75,28 @@ struct node *node_find_from(const struct node *parent, struct bytes key);
 
 size_t node_size_of_parts(const struct node *node);
 
+/* The member that is an object's own value (state/change.h), or NULL. */
+const struct node *node_own_value(const struct node *node);
+
+/* The same, but only while it shows in place of the node. */
+const struct node *node_stand_in(const struct node *node);
+
+/* Equal stamps from two brokers are settled by this, the same way on both. */
+static inline bool value_wins_tie(struct bytes value, bool is_own_value, const struct node *node)
+{
+    int order = bytes_compare(value, node_value(node));
+    return order ? order > 0 : is_own_value && !node->is_own_value;
+}
+
 /* The size as JSON, with what parts make counted at its budget. 0 if nothing shows. */
 static inline size_t node_size(const struct node *node)
 {
     if (node->part_count) {
         return node_size_of_parts(node);
+    }
+    const struct node *stand_in = node->had_own_value_key ? node_stand_in(node) : NULL;
+    if (stand_in) {
+        return node->members_size - stand_in->label_size;
     }
     return !node->object_at ? node->value_size : node->members_size ? node->members_size + 1 : 2;
 }

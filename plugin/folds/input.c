@@ -66,7 +66,8 @@ void field_put_part(const struct fold_input *input, struct part part)
     struct entry entry = {.key = part_key(part.id, key),
                           .value = part.value,
                           .cleared = part.took_over,
-                          .value_at = part.written};
+                          .value_at = part.written,
+                          .is_own_value = input->is_own_value};
     change_put_entry(input->change, input->header.newest, &entry);
 }
 
@@ -144,6 +145,13 @@ static bool is_failed_reading(struct bytes text)
     return false;
 }
 
+/* Other than its own value. */
+static bool has_members(const struct fold_input *input)
+{
+    const struct node *node = field_find(input->tree, input->field, NULL);
+    return node && node_is_object(node) && node->members_size && !node_stand_in(node);
+}
+
 static bool put_plain_value(struct fold_input *input, struct bytes key)
 {
     if (is_failed_reading(json_trim(input->payload))) {
@@ -155,16 +163,43 @@ static bool put_plain_value(struct fold_input *input, struct bytes key)
     struct entry entry = {.key = key, .value = buffer_bytes(input->scratch), .cleared = now};
     bool deletes = !input->block->keep_nulls && bytes_equal(entry.value, bytes_of("null"));
     entry.value_at = deletes ? 0 : now;
+    if (!block_nests(input->block) || (deletes && !has_members(input))) {
+        change_put_entry(input->change, now, &entry);
+        return true;
+    }
+    /* Written below, so that it and the topics under it may arrive in any order on any broker. */
+    struct entry parent = {.key = key, .object_at = now, .has_children = true};
+    entry.key = OWN_VALUE_KEY;
+    entry.is_own_value = true;
+    change_put_entry(input->change, now, &parent);
     change_put_entry(input->change, now, &entry);
+    change_put_end(input->change);
     return true;
 }
 
 static bool put_object(struct fold_input *input, struct bytes key, unsigned options)
 {
+    const struct node *node =
+        block_nests(input->block) ? field_find(input->tree, input->field, NULL) : NULL;
+    bool ends_own_value = node && node_own_value(node);
+    struct buffer *out = ends_own_value ? input->scratch : input->change;
     struct json_error error;
     options |= input->block->keep_nulls ? JSON_KEEP_NULLS : 0;
-    return json_put_patch(input->change, key, json_trim(input->payload), options, &error) ||
-           refuse_json(input, &error);
+    if (!json_put_patch(out, key, json_trim(input->payload), options, &error)) {
+        return refuse_json(input, &error);
+    }
+    if (ends_own_value) {
+        /* The object takes the value's place. The deletion goes first, as the last of a key counts.
+         */
+        stamp now = input->header.newest;
+        struct change_reader patch = {reader_of(buffer_bytes(out)), input->header};
+        struct entry object = {0};
+        change_read_entry(&patch, &object);
+        change_put_entry(input->change, now, &object);
+        change_put_entry(input->change, now, &(struct entry){.key = OWN_VALUE_KEY, .cleared = now});
+        buffer_put(input->change, read_rest(&patch.in));
+    }
+    return true;
 }
 
 bool fold_patch(struct fold_input *input, unsigned options)

@@ -3,44 +3,6 @@
 #include "rooms/contents.h"
 #include "rooms/limits.h"
 #include "rooms/watch.h"
-#include "state/json.h"
-#include "state/object.h"
-
-/* Joins the change, if there is one, having saved the state in `before` unless it is there. */
-static bool reshape(struct attempt *attempt, const struct buffer *change, struct buffer *before)
-{
-    bool gained;
-    return !change->failed &&
-           (change->size == 0 ||
-            ((before->size || state_bytes(&attempt->room->state, before).size) &&
-             room_join(attempt->rooms, attempt->room, buffer_bytes(change), true, &gained)));
-}
-
-bool attempt_on_members(struct attempt *attempt, bool (*write)(struct attempt *attempt))
-{
-    struct room *room = attempt->room;
-    if (!json_starts_object(node_value(&attempt->tree->top))) {
-        return write(attempt);
-    }
-    if (!room_unpack(attempt->rooms, room)) {
-        return problem_no_memory(attempt->input.cause);
-    }
-    struct buffer change = {0};
-    struct buffer before = {0};
-    bool was_unsent = room->unsent;
-    stamp unshared_since = room->unshared_since;
-    object_open_stored(attempt->tree, &change);
-    bool is_ready = reshape(attempt, &change, &before);
-    bool accepted = is_ready ? write(attempt) : problem_no_memory(attempt->input.cause);
-    if (before.size && !before.failed && (!accepted || attempt->is_only_an_event)) {
-        room->unsent = was_unsent;
-        room->unshared_since = unshared_since;
-        room_replace(attempt->rooms, room, buffer_bytes(&before));
-    }
-    buffer_free(&change);
-    buffer_free(&before);
-    return accepted;
-}
 
 bool attempt_take_rewrite(struct attempt *attempt)
 {

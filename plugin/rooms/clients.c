@@ -85,18 +85,41 @@ void seat_remove(struct rooms *rooms, struct seat *seat)
     table_delete(&rooms->seats, &seat->entry);
 }
 
+static void leave_ring(struct crowd *crowd)
+{
+    if (crowd->next) {
+        crowd->next->previous = crowd->previous;
+        crowd->previous->next = crowd->next;
+    }
+    crowd->next = crowd->previous = crowd;
+}
+
 void crowd_drop_if_empty(struct rooms *rooms, struct crowd *crowd)
 {
     if (crowd->count == 0 && !crowd->is_at_hand) {
+        leave_ring(crowd);
         table_delete(&rooms->crowds, &crowd->entry);
     }
 }
 
 void room_set_crowd(struct rooms *rooms, struct room *room, struct crowd *crowd)
 {
-    if (room->crowd) {
-        room->crowd->is_at_hand = false;
-        crowd_drop_if_empty(rooms, room->crowd);
+    struct crowd *before = room->crowd;
+    if (crowd) {
+        leave_ring(crowd);
+    }
+    if (before && crowd) {
+        crowd->previous = before;
+        crowd->next = before->next;
+        crowd->next->previous = crowd;
+        before->next = crowd;
+    }
+    if (before) {
+        for (struct crowd *gone = before; !crowd && gone; gone = crowd_after(room, gone)) {
+            gone->room_cleared = -1;
+        }
+        before->is_at_hand = false;
+        crowd_drop_if_empty(rooms, before);
     }
     room->crowd = crowd;
     if (crowd) {

@@ -2,6 +2,33 @@
 
 #include "rooms/backlog.h"
 #include "rooms/field_row.h"
+#include "rooms/reshape.h"
+
+/* A member that already holds a value or parts is added to where it is, and so stays the one that
+ * older brokers of a cluster add to. */
+static bool goes_to_own_value(const struct fold_input *input)
+{
+    const struct node *node = field_find(input->tree, input->field, NULL);
+    return block_nests(input->block) ? !node || !(node->value_at || node->part_count)
+                                     : node && node_own_value(node);
+}
+
+static bool write_change(struct fold_input *input)
+{
+    input->is_own_value = goes_to_own_value(input);
+    if (!input->is_own_value) {
+        return fold_write_change(input);
+    }
+    struct field field = input->field;
+    struct buffer keys = {0};
+    buffer_put(&keys, field.keys);
+    buffer_put_sized(&keys, OWN_VALUE_KEY);
+    input->field = (struct field){buffer_bytes(&keys), field.depth + 1};
+    bool written = keys.failed ? problem_no_memory(input->cause) : fold_write_change(input);
+    input->field = field;
+    buffer_free(&keys);
+    return written;
+}
 
 static bool join_contribution(struct attempt *attempt, struct bytes value)
 {
@@ -14,7 +41,7 @@ static bool join_contribution(struct attempt *attempt, struct bytes value)
     char *start = rooms->contribution.data;
     input->contributions =
         bytes_between(start, contribution_write(start, input->header.newest, value));
-    return fold_write_change(input) && attempt_spares_presence(attempt) && attempt_join(attempt);
+    return write_change(input) && attempt_spares_presence(attempt) && attempt_join(attempt);
 }
 
 static bool collect(struct attempt *attempt)
@@ -39,7 +66,8 @@ static bool collect(struct attempt *attempt)
     if (!join_contribution(attempt, value)) {
         return false;
     }
-    if (may_wait && backlog_may_grow(rooms, room, USUAL_ROW_WEIGHT)) {
+    if (may_wait && !input->is_own_value && !block_nests(input->block) &&
+        backlog_may_grow(rooms, room, USUAL_ROW_WEIGHT)) {
         field_row_begin(rooms, room, input->block, input->field, value.size);
     } else {
         /* The room may have come near a limit, where other fields' updates can be refused. */
@@ -50,5 +78,5 @@ static bool collect(struct attempt *attempt)
 
 bool attempt_collect(struct attempt *attempt)
 {
-    return attempt_on_members(attempt, collect);
+    return reshape_and_write(attempt, collect);
 }

@@ -2,6 +2,7 @@
 
 #include "rooms/contents.h"
 #include "rooms/patch_row.h"
+#include "rooms/reshape.h"
 #include "rooms/watch.h"
 #include "state/object.h"
 
@@ -126,7 +127,9 @@ static bool overwrite(struct attempt *attempt)
     attempt->may_be_urgent = block->urgent_words ||
                              (block->urgent.count && replaces_state(&attempt->input)) ||
                              watch_is_touched(&block->urgent, change, true);
-    if (!attempt->may_be_urgent && patch_row_add(rooms, attempt->room, change)) {
+    /* Under a `#` capture the next update would have to join the backlog at once. */
+    if (!attempt->may_be_urgent && !block_nests(block) &&
+        patch_row_add(rooms, attempt->room, change)) {
         return true;
     }
     if (!room_unpack(rooms, attempt->room)) {
@@ -138,5 +141,5 @@ static bool overwrite(struct attempt *attempt)
 bool attempt_overwrite(struct attempt *attempt)
 {
     return replaces_state(&attempt->input) ? overwrite(attempt)
-                                           : attempt_on_members(attempt, overwrite);
+                                           : reshape_and_write(attempt, overwrite);
 }

@@ -3,31 +3,134 @@
 #include "folds/presence.h"
 #include "rooms/contents.h"
 #include "rooms/field_row.h"
+#include "rooms/watch.h"
 
+/* A broker's share of a presence is its part: at the field, or at `_value` if that is an object. */
 static const struct node *own_part(const struct rooms *rooms, const struct tree *tree,
                                    struct field field)
 {
-    return presence_own_part(field_find(tree, field, NULL), rooms->writer);
+    const struct node *node = field_find(tree, field, NULL);
+    return presence_own_part(node && node_is_object(node) ? node_own_value(node) : node,
+                             rooms->writer);
 }
 
-/* Rewrites a part that exists, so the tree keeps its shape. It is no update, and revives nothing.
- */
+static bool is_captured(const struct room *room, struct field field)
+{
+    return room->rule && watch_is_captured(&room->rule->presence_fields, field);
+}
+
+/* For a crowd without a share. Another broker deletes a member whose shares are all 0 as far as it
+ * knows, which leaves the top alone. A deleted room does not. */
+static bool has_outlived_its_member(const struct room *room, const struct crowd *crowd)
+{
+    struct bytes topic;
+    return room->exists && crowd->room_cleared == state_tree(&room->state)->top.cleared &&
+           is_captured(room, crowd_field(crowd, &topic));
+}
+
+/* These changes are no updates, and revive no room. */
+static struct fold_input begin_change(struct rooms *rooms, struct field field)
+{
+    struct fold_input input = {
+        .field = field, .header.newest = rooms_new_stamp(rooms), .change = &rooms->change};
+    buffer_rewind(input.change, 0);
+    change_put_header(input.change, input.header);
+    return input;
+}
+
+static bool join_change(struct rooms *rooms, struct room *room)
+{
+    bool gained;
+    return !rooms->change.failed && room_open(rooms, room, true) &&
+           room_join(rooms, room, buffer_bytes(&rooms->change), true, &gained);
+}
+
+/* `part` is the one to rewrite, or NULL for a new one of our own. */
 static bool write_part(struct rooms *rooms, struct room *room, struct field field,
                        const struct node *part, size_t headcount)
 {
+    struct fold_input input = begin_change(rooms, field);
+    stamp now = input.header.newest;
+    struct reader keys = reader_of(field.keys);
+    const struct node *node = &state_tree(&room->state)->top;
+    struct entry entry = {.key = bytes_of(""), .has_children = true};
+    for (size_t depth = 0; depth < field.depth; depth++) {
+        entry.object_at = node && node_is_object(node) ? 0 : now;
+        change_put_entry(input.change, now, &entry);
+        entry.key = read_sized(&keys);
+        node = node ? node_find(node, entry.key) : NULL;
+    }
+    entry.object_at = 0;
+    change_put_entry(input.change, now, &entry);
+    input.is_own_value = node && node_is_object(node);
+    if (input.is_own_value) {
+        change_put_entry(input.change, now,
+                         &(struct entry){.key = OWN_VALUE_KEY, .has_children = true});
+        input.field.depth++;
+    }
     char value[VARINT_MAX];
-    stamp now = rooms_new_stamp(rooms);
-    struct fold_input input = {.field = field, .header.newest = now, .change = &rooms->change};
-    buffer_rewind(input.change, 0);
-    change_put_header(input.change, input.header);
-    field_open_parts(&input, NULL, (struct entry){0});
-    field_put_part(&input, (struct part){part_id_of(node_key(part)),
-                                         bytes_between(value, varint_write(value, headcount)), now,
-                                         part->cleared});
+    struct part share = {{now, rooms->writer, &presence_kind},
+                         bytes_between(value, varint_write(value, headcount)),
+                         now,
+                         rooms->took_over};
+    if (part) {
+        share.id = part_id_of(node_key(part));
+        share.took_over = part->cleared;
+    }
+    field_put_part(&input, share);
     field_close_parts(&input);
-    bool gained;
-    return !input.change->failed && room_open(rooms, room, true) &&
-           room_join(rooms, room, buffer_bytes(input.change), true, &gained);
+    return join_change(rooms, room);
+}
+
+/* Whether all that shows at and under the node is presence at 0. Raises `newest` to its stamps. */
+static bool holds_nobody(const struct node *node, stamp *newest)
+{
+    *newest = later(*newest, later(node->value_at, node->object_at));
+    if (key_is_part(node_key(node))) {
+        return part_id_of(node_key(node)).kind == &presence_kind && presence_of_part(node) == 0;
+    }
+    for (const struct node *child = node_first(node); child; child = node_next(child)) {
+        if (!holds_nobody(child, newest)) {
+            return false;
+        }
+    }
+    return !node->value_at || node->part_count;
+}
+
+/* Captured names come and go without end, so they must not stay as zeros. This clears only what is
+ * known. It may free `node`, which is at `field`. False when out of memory. */
+static bool delete_if_deserted(struct rooms *rooms, struct room *room, struct field field,
+                               const struct node *node, bool *deleted)
+{
+    stamp newest = 0;
+    if (!is_captured(room, field) || !holds_nobody(node, &newest) || !newest) {
+        return true;
+    }
+    struct fold_input input = begin_change(rooms, field);
+    struct entry entry = {.key = field_open(&input, false), .cleared = newest + 1};
+    change_put_entry(input.change, input.header.newest, &entry);
+    field_close(&input);
+    *deleted = true;
+    return join_change(rooms, room);
+}
+
+/* The same for the outermost member that was left empty on the way to the field's share. */
+static bool delete_deserted_path(struct rooms *rooms, struct room *room, struct field field)
+{
+    struct buffer path = {0};
+    buffer_put(&path, field.keys);
+    buffer_put_sized(&path, OWN_VALUE_KEY);
+    struct reader keys = reader_of(buffer_bytes(&path));
+    const struct node *node = &state_tree(&room->state)->top;
+    bool deleted = false;
+    bool done = !path.failed;
+    for (size_t depth = 1;
+         done && !deleted && keys.left && (node = node_find(node, read_sized(&keys))); depth++) {
+        struct field member = {bytes_between(path.data, keys.at), depth};
+        done = delete_if_deserted(rooms, room, member, node, &deleted);
+    }
+    buffer_free(&path);
+    return done;
 }
 
 bool presence_enter(struct rooms *rooms, struct room *room, struct field field,
@@ -38,12 +141,15 @@ bool presence_enter(struct rooms *rooms, struct room *room, struct field field,
     if (!crowd) {
         return false;
     }
-    if (!field_row_find(room, NULL, field) && !own_part(rooms, state_tree(&room->state), field)) {
+    const struct tree *tree = state_tree(&room->state);
+    if (!field_row_find(room, NULL, field) && !own_part(rooms, tree, field) &&
+        !has_outlived_its_member(room, crowd)) {
         /* The room was deleted since they came, and nothing from before comes back. */
         while (!LIST_EMPTY(&crowd->seats)) {
             seat_remove(rooms, LIST_FIRST(&crowd->seats));
         }
     }
+    crowd->room_cleared = tree->top.cleared;
     bool seated = seat_find(rooms, client, crowd) || (*added = seat_add(rooms, client, crowd));
     *headcount = crowd->count;
     return seated;
@@ -63,13 +169,15 @@ static bool add_to_row(struct rooms *rooms, struct room *room, struct field fiel
 static bool write_headcount(struct rooms *rooms, struct room *room, struct field field,
                             size_t headcount)
 {
-    if (add_to_row(rooms, room, field, headcount)) {
+    bool may_vanish = headcount == 0 && is_captured(room, field);
+    if (!may_vanish && add_to_row(rooms, room, field, headcount)) {
         return true;
     }
     const struct tree *tree = room_open(rooms, room, false);
     const struct node *part = tree ? own_part(rooms, tree, field) : NULL;
     bool written = part && write_part(rooms, room, field, part, headcount);
-    if (!tree || (part && !written)) {
+    if (!tree || (part && !written) ||
+        (written && may_vanish && !delete_deserted_path(rooms, room, field))) {
         presence_settle_all(rooms);
     }
     return written;
@@ -120,10 +228,10 @@ struct settling {
     bool changed;
 };
 
-static bool settle_parts(struct settling *settling, const struct node *node, size_t depth)
+/* `node` holds the parts of the presence at `field`. */
+static bool settle_parts(struct settling *settling, const struct node *node, struct field field)
 {
     struct rooms *rooms = settling->rooms;
-    struct field field = {buffer_bytes(settling->keys), depth};
     const struct node *own = presence_own_part(node, rooms->writer);
     for (const struct node *part = NULL; (part = node_next_part(node, &presence_kind, part));) {
         uint64_t writer = part_id_of(node_key(part)).writer;
@@ -149,17 +257,46 @@ static bool settle_parts(struct settling *settling, const struct node *node, siz
 
 static bool settle_node(struct settling *settling, const struct node *node, size_t depth)
 {
-    if (node->part_count) {
-        return node_kind(node) != &presence_kind || settle_parts(settling, node, depth);
+    struct buffer *keys = settling->keys;
+    const struct node *own_value = node_own_value(node);
+    const struct node *holder = own_value ? own_value : node;
+    if (node_kind(holder) == &presence_kind &&
+        !settle_parts(settling, holder, (struct field){buffer_bytes(keys), depth})) {
+        return false;
     }
-    size_t size = settling->keys->size;
-    for (const struct node *child = node_first(node); child; child = node_next(child)) {
+    size_t size = keys->size;
+    const struct node *next;
+    for (const struct node *child = node->part_count ? NULL : node_first(node); child;
+         child = next) {
+        next = node_next(child);
         if (!RB_EMPTY(&child->children)) {
-            buffer_put_sized(settling->keys, node_key(child));
-            if (settling->keys->failed || !settle_node(settling, child, depth + 1)) {
+            buffer_put_sized(keys, node_key(child));
+            if (keys->failed || (child != own_value && !settle_node(settling, child, depth + 1)) ||
+                !delete_if_deserted(settling->rooms, settling->room,
+                                    (struct field){buffer_bytes(keys), depth + 1}, child,
+                                    &settling->changed)) {
                 return false;
             }
-            buffer_rewind(settling->keys, size);
+            buffer_rewind(keys, size);
+        }
+    }
+    return true;
+}
+
+/* Writes our shares again where another broker deleted the member without knowing of them. */
+static bool restore_shares(struct settling *settling, const struct tree *tree)
+{
+    struct room *room = settling->room;
+    for (struct crowd *crowd = room->crowd; crowd; crowd = crowd_after(room, crowd)) {
+        struct bytes topic;
+        struct field field = crowd_field(crowd, &topic);
+        if (own_part(settling->rooms, tree, field)) {
+            crowd->room_cleared = tree->top.cleared;
+        } else if (crowd->count && has_outlived_its_member(room, crowd)) {
+            if (!write_part(settling->rooms, room, field, NULL, crowd->count)) {
+                return false;
+            }
+            settling->changed = true;
         }
     }
     return true;
@@ -170,7 +307,8 @@ bool presence_settle(struct rooms *rooms, struct room *room, bool *changed)
     struct settling settling = {rooms, room, &rooms->keys, false};
     buffer_rewind(settling.keys, 0);
     const struct tree *tree = room_open(rooms, room, false);
-    room->unsettled = !tree || !settle_node(&settling, &tree->top, 0);
+    room->unsettled =
+        !tree || !restore_shares(&settling, tree) || !settle_node(&settling, &tree->top, 0);
     if (changed) {
         *changed = settling.changed;
     }

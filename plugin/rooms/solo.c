@@ -2,6 +2,7 @@
 
 #include "rooms/expiry.h"
 #include "rooms/frames.h"
+#include "rooms/presence.h"
 
 static void serve(struct rooms *rooms, struct room *room)
 {
@@ -15,6 +16,12 @@ static void serve(struct rooms *rooms, struct room *room)
     }
     if (room->restored && room_expires_at(room) > rooms->now) {
         room->restored = false;
+        bool was_unsent = room->unsent;
+        /* Not only before a frame: stored zeros could fill max_state, so that none ever comes. */
+        if (room->exists && room->rule->presence_fields.count) {
+            presence_settle(rooms, room, NULL);
+            room->unsent = was_unsent;
+        }
         if (room->unsent || room_is_retained(room)) {
             room_set_due(rooms, room, rooms->now);
         }

@@ -80,6 +80,26 @@ bool watch_is_touched(const struct pointer_list *pointers, struct bytes change, 
            ((with_top && top.cleared) || (top.has_children && children_touch(&walk, 0)));
 }
 
+bool watch_is_captured(const struct pointer_list *fields, struct field field)
+{
+    bool is_captured = false;
+    for (const struct pointer *pointer = fields->items; pointer < fields->items + fields->count;
+         pointer++) {
+        struct reader keys = reader_of(field.keys);
+        bool matches = pointer->count <= field.depth;
+        bool has_capture = false;
+        for (size_t i = 0; matches && i < pointer->count; i++) {
+            matches = step_matches(&pointer->steps[i], read_sized(&keys));
+            has_capture |= pointer->steps[i].is_prefix;
+        }
+        if (matches && !has_capture) {
+            return false;
+        }
+        is_captured |= matches;
+    }
+    return is_captured;
+}
+
 /* Appends what the members at the pointer's steps from `depth` on show, after their keys. */
 static void put_matches(const struct pointer *pointer, size_t depth, const struct node *node,
                         stamp floor, struct buffer *out)
@@ -152,8 +172,13 @@ static void copy_entry(struct walk *walk, const struct entry *entry, struct buff
     buffer_put(out, bytes_between(children, walk->reader.in.at));
 }
 
-static bool is_empty_event(const struct entry *entry)
+/* `children` is a copy of the reader, just after the entry. */
+static bool is_empty_event(const struct entry *entry, struct change_reader children)
 {
+    struct entry own;
+    if (entry->has_children && change_read_entry(&children, &own) && own.is_own_value) {
+        entry = &own;
+    }
     return !entry->object_at && (!entry->value_at || bytes_equal(entry->value, bytes_of("null")) ||
                                  bytes_equal(entry->value, bytes_of("\"\"")));
 }
@@ -169,10 +194,12 @@ enum selection {
 static bool select_entry(struct walk *walk, struct entry entry, size_t depth,
                          enum selection selection, struct buffer *out)
 {
-    enum match match = key_is_part(entry.key) ? MATCH_NONE : match_of(walk, depth);
+    enum match match =
+        key_is_part(entry.key) || entry.is_own_value ? MATCH_NONE : match_of(walk, depth);
     bool is_event = match == MATCH_MEMBER;
     if (match != MATCH_ABOVE || !entry.has_children) {
-        if (selection == SELECT_EVENTS ? is_event && !is_empty_event(&entry) : !is_event) {
+        if (selection == SELECT_EVENTS ? is_event && !is_empty_event(&entry, walk->reader)
+                                       : !is_event) {
             copy_entry(walk, &entry, out);
         } else {
             change_skip_children(&walk->reader, &entry);

@@ -28,6 +28,7 @@ void change_put_entry(struct buffer *out, stamp newest, const struct entry *entr
         return;
     }
     unsigned tag = ENTRY_PRESENT | (entry->has_children ? ENTRY_CHILDREN : 0) |
+                   (entry->is_own_value && entry->value_at ? ENTRY_OWN_VALUE : 0) |
                    tag_of(entry->cleared, newest, ENTRY_CLEARED) |
                    tag_of(entry->value_at, newest, ENTRY_VALUE) |
                    tag_of(entry->object_at, newest, ENTRY_OBJECT);

@@ -50,7 +50,7 @@ static bool put_node(const struct encoder *encoder, const struct node *node,
     const struct encoding *encoding = encoder->encoding;
     const struct node *had = known ? known : &NOTHING;
     bool won_a_tie = node->value_at == had->value_at && node->value_at &&
-                     bytes_compare(node_value(node), node_value(had)) > 0;
+                     value_wins_tie(node_value(node), node->is_own_value, had);
     struct entry entry = {
         .key = node_key(node),
         .value = node_value(node),
@@ -58,6 +58,7 @@ static bool put_node(const struct encoder *encoder, const struct node *node,
         .value_at = selected(encoding, node->value_at, won_a_tie ? 0 : had->value_at),
         .object_at = selected(encoding, node->object_at, had->object_at),
         .has_children = !RB_EMPTY(&node->children),
+        .is_own_value = node->is_own_value,
     };
     char key[PART_KEY_SIZE];
     if (key_is_part(entry.key)) {

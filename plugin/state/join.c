@@ -129,10 +129,22 @@ static size_t size_after(struct step *step, bool wiped)
         return entry->value_at ? entry->value.size : wiped ? 0 : node_size(node);
     }
     size_t members = wiped ? 0 : node->members_size;
+    const struct node *own = wiped ? NULL : node_own_value(node);
+    size_t own_size = own ? node_size(own) : 0;
     FOR_EACH_CHILD_STEP (child, step) {
         size_t size = size_after(child, wiped);
         members += size ? size + child->node->label_size : 0;
         members -= wiped ? 0 : node_member_size(child->node);
+        if (child->entry.is_own_value ||
+            (child->extent > 1 && key_is_part(child[1].entry.key) && child[1].entry.is_own_value)) {
+            own = child->node;
+            own_size = size;
+        } else if (child->node == own && size != own_size) {
+            own = NULL;
+        }
+    }
+    if (own && members == own_size + own->label_size) {
+        return own_size;
     }
     return members ? members + 1 : 2;
 }
@@ -147,11 +159,11 @@ struct commit {
     bool gained;
 };
 
-/* Equal stamps from two brokers are settled by the bytes, the same way on both. */
 static inline bool value_wins(const struct entry *entry, const struct node *node)
 {
     return entry->value_at > node->value_at ||
-           (entry->value_at == node->value_at && bytes_compare(entry->value, node_value(node)) > 0);
+           (entry->value_at == node->value_at &&
+            value_wins_tie(entry->value, entry->is_own_value, node));
 }
 
 static inline void take_value(struct step *step)
@@ -167,6 +179,7 @@ static inline void take_value(struct step *step)
     bytes_copy(node->value, step->entry.value);
     node->value_size = (uint32_t)step->entry.value.size;
     node->value_at = step->entry.value_at;
+    node->is_own_value = step->entry.is_own_value;
 }
 
 static void commit_children(struct commit *commit, struct step *step, stamp floor);

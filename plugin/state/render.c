@@ -40,7 +40,10 @@ static void render_object(struct render *render, const struct node *node, stamp 
 void node_render(struct render *render, const struct node *node, stamp floor)
 {
     floor = node->cleared > floor ? node->cleared : floor;
-    if (node->part_count) {
+    const struct node *stand_in = node->had_own_value_key ? node_stand_in(node) : NULL;
+    if (stand_in) {
+        node_render(render, stand_in, floor);
+    } else if (node->part_count) {
         node_kind(node)->render(render, node, node->object_at ? node->object_at + 1 : floor);
     } else if (node->object_at) {
         render_object(render, node, floor);

@@ -68,6 +68,25 @@ struct node *node_previous(const struct node *child)
     return RB_PREV(children, NULL, (struct node *)child);
 }
 
+const struct node *node_own_value(const struct node *node)
+{
+    const struct node *own = node->had_own_value_key && node->label_size && node_is_object(node)
+                                 ? node_find(node, OWN_VALUE_KEY)
+                                 : NULL;
+    const struct node *marked = own && own->part_count ? node_last(own) : own;
+    /* A part without a value is the placeholder of a prepared join. */
+    while (marked != own && !marked->value_at) {
+        marked = node_previous(marked);
+    }
+    return marked && marked->value_at && marked->is_own_value ? own : NULL;
+}
+
+const struct node *node_stand_in(const struct node *node)
+{
+    const struct node *own = node_own_value(node);
+    return own && node_member_size(own) == node->members_size ? own : NULL;
+}
+
 static struct node *node_new(struct bytes key, size_t value_size)
 {
     bool is_part = key_is_part(key);
@@ -104,6 +123,7 @@ static struct node *search_or_add(struct node *parent, struct bytes key, size_t 
                       : &RB_RIGHT(above, link)) = node;
         children_RB_INSERT_COLOR(&parent->children, node);
         parent->member_count += node->label_size > 0;
+        parent->had_own_value_key |= bytes_equal(key, OWN_VALUE_KEY);
         shortcuts_add(parent, node);
         *added = true;
     }

@@ -42,9 +42,10 @@ E2E_TEST(captured_levels_are_keys_and_stay_text)
     solo_start(NO_STORE QUICK LIVE("#") OPT "field /{2}\n");
     gives("a/0", "1", "{\"a\":{\"0\":1}}");
     gives("a/~1\"\\{1}", "2", "{\"a\":{\"0\":1,\"~1\\\"\\\\{1}\":2}}");
+    gives("a", "", "{}");
     gives("a", "3", "{\"a\":3}");
     gives("set", "4", "{\"a\":3,\"set\":4}");
-    gives("a/b/c", "5", "{\"a\":{\"b\":{\"c\":5}},\"set\":4}");
+    gives("a/b/c", "5", "{\"a\":{\"_value\":3,\"b\":{\"c\":5}},\"set\":4}");
     refused(text("live/1/%sz", text_repeat("a/", 64)), "1");
 }
 
@@ -82,7 +83,7 @@ E2E_TEST(recent_keeps_the_newest_oldest_first)
     gives("chat", "hi", "{\"chat\":[\"hi\"]}");
     gives("chat", "1.50", "{\"chat\":[\"hi\",1.50]}");
     gives("chat", "{\"a\":null}", "{\"chat\":[\"hi\",1.50,{\"a\":null}]}");
-    refused("live/1/chat", "{broken");
+    refused("live/1/chat", "{\"broken");
     gives("chat", "\"],", "{\"chat\":[1.50,{\"a\":null},\"\\\"],\"]}");
 }
 

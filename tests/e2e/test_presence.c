@@ -118,6 +118,25 @@ E2E_TEST(leaving_does_not_bring_back_a_deleted_room)
     assert_int_equal(seen_in_the_end(NULL), before);
 }
 
+E2E_TEST(users_who_came_and_went_leave_room_for_the_host)
+{
+    solo_start(STORE QUICK LIVE("info") LIVE_FOLD("here/+", "presence", "/online/{2}"));
+    accepted("live/1/info", "{\"title\":\"a\"}");
+    struct client *visitor = solo_client();
+    for (int user = 0; user < 23000; user++) {
+        const char *topic = text("live/1/here/user%d", user);
+        client_publish(visitor, topic, "1", .qos = 0);
+        client_publish(visitor, topic, "", .qos = user % 500 == 499);
+    }
+    accepted("live/1/info", "{\"title\":\"a title of more bytes than a presence is reckoned as\"}");
+    accepted("live/1/info", "{\"title\":\"b\"}");
+    accepted("live/1/here/ann", "1");
+    expect("live/1", "{\"online\":{\"ann\":1},\"title\":\"b\"}");
+    broker_kill(solo.broker);
+    solo_relaunch();
+    expect("live/1", "{\"online\":{},\"title\":\"b\"}");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -128,6 +147,7 @@ int main(void)
         e2e_test(a_client_that_dies_leaves),
         e2e_test(the_host_cannot_set_a_presence),
         e2e_test(leaving_does_not_bring_back_a_deleted_room),
+        e2e_test(users_who_came_and_went_leave_room_for_the_host),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -20,11 +20,10 @@ static void on_frame(void *context, int node, const struct frame *frame)
     sent[node][room].at = world->now;
 }
 
-int story_start(void **state)
+void story_start_with(const char *options)
 {
-    (void)state;
     memset(sent, 0, sizeof sent);
-    world = world_create(1, NODES, OPTIONS);
+    world = world_create(1, NODES, options);
     world->on_frame = on_frame;
     for (int i = 0; i < NODES; i++) {
         world->nodes[i].has_store = true;
@@ -32,6 +31,12 @@ int story_start(void **state)
         world_start_node(world, i);
     }
     world_run_for(world, 10 * SECOND);
+}
+
+int story_start(void **state)
+{
+    (void)state;
+    story_start_with(OPTIONS);
     return 0;
 }
 

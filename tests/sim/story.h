@@ -27,6 +27,7 @@ extern struct sent {
 /* An entry of a cmocka table. */
 #define STORY(name) cmocka_unit_test_setup_teardown(name, story_start, story_finish)
 int story_start(void **state);
+void story_start_with(const char *options);
 int story_finish(void **state);
 
 void publish(int node, const char *topic, const char *payload, nanos then_wait);

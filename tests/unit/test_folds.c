@@ -1,4 +1,5 @@
 /* Fields, and the folds that collect: count, sum, recent and presence. */
+#include "base/memory.h"
 #include "unit/core_script.h"
 
 #define GATHER "room dev/+/#\nstate_topic all/{1}\nfield /{2}\n"
@@ -83,9 +84,7 @@ TEST(captured_levels_nest_and_stay_text)
     accepted("dev/a/x/0", "2");
     accepted("dev/a/x/~1\"\\", "3");
     accepted("dev/a//y", "4");
-    assert_state("all/a", "{'':{'y':4},'x':{'0':2,'~1\\'\\\\':3}}");
-    accepted("dev/a/x", "5");
-    assert_state("all/a", "{'':{'y':4},'x':5}");
+    assert_state("all/a", "{'':{'y':4},'x':{'0':2,'_value':1,'~1\\'\\\\':3}}");
 }
 
 TEST(a_field_has_1_to_64_levels)
@@ -295,7 +294,7 @@ TEST(presence_is_counted_per_field)
     accepted("here/y", "1", .client = 2);
     assert_state("all", "{'at':{'x':1,'y':2}}");
     core_disconnect(core, 1);
-    assert_state("all", "{'at':{'x':0,'y':1}}");
+    assert_state("all", "{'at':{'y':1}}");
 }
 
 TEST(nothing_comes_back_after_a_deletion)
@@ -317,6 +316,70 @@ TEST(nothing_comes_back_after_a_deletion)
     accepted("live/a/here", "1", .client = 4);
     core_disconnect(core, 3);
     assert_state("live/a", "{'chat':['new'],'likes':1,'viewers':1}");
+}
+
+TEST(a_presence_at_0_vanishes_only_under_a_capture)
+{
+    for (int at_qos_0 = 0; at_qos_0 < 2; at_qos_0++) {
+        start("state_topic all\nfold presence\nroom total\nfield /at/total\n"
+              "room here/+\nfield /at/{1}\nroom user/+\nfield /users/{1}/online");
+        for (unsigned client = 1; client <= 2; client++) {
+            accepted("here/x", "1", .client = client, .at_qos_0 = at_qos_0);
+            accepted("total", "1", .client = client, .at_qos_0 = at_qos_0);
+            accepted("user/ann", "1", .client = client, .at_qos_0 = at_qos_0);
+        }
+        core_disconnect(core, 1);
+        accepted("here/x", "", .client = 2, .at_qos_0 = at_qos_0);
+        assert_state("all", "{'at':{'total':1},'users':{'ann':{'online':1}}}");
+        core_disconnect(core, 2);
+        assert_state("all", "{'at':{'total':0},'users':{'ann':{}}}");
+        accepted("here/x", "1", .client = 3, .at_qos_0 = at_qos_0);
+        assert_state("all", "{'at':{'total':0,'x':1},'users':{'ann':{}}}");
+    }
+}
+
+TEST(nested_presences_vanish_with_their_levels)
+{
+    start("room here/#\nstate_topic all\nfield /at/{1}\nfold presence");
+    accepted("here/a", "1", .client = 1);
+    accepted("here/a/b/c", "1", .client = 2);
+    accepted("here/a", "1", .client = 3);
+    core_disconnect(core, 2);
+    assert_state("all", "{'at':{'a':2}}");
+    accepted("here/a/b", "1", .client = 4);
+    core_disconnect(core, 1);
+    core_disconnect(core, 3);
+    assert_state("all", "{'at':{'a':{'b':1}}}");
+    core_disconnect(core, 4);
+    assert_state("all", "{'at':{}}");
+}
+
+TEST(users_who_come_and_go_leave_no_memory_behind)
+{
+    start("room here/+\nstate_topic all\nfield /online/{1}\nfold presence");
+    size_t used = 0;
+    for (int user = 10000; user < 33000; user++) {
+        accepted(quoted("here/%d", user).data, "1");
+        core_disconnect(core, 0);
+        used = used ? used : memory_used();
+    }
+    assert_state("all", "{'online':{}}");
+    assert_in_range(memory_used(), 0, used + 1024);
+}
+
+TEST(captured_presence_does_not_outlive_its_room)
+{
+    for (nanos pause = 0; pause <= MINUTE; pause += MINUTE) {
+        start("state_topic all\nroom info\nroom here/+\nfield /at/{1}\nfold presence");
+        accepted("info", "{}");
+        accepted("here/x", "1", .client = 1);
+        accepted("here/y", "1", .client = 1);
+        accepted("info", "", .retained = true);
+        core_run_for(core, pause);
+        accepted("info", "{}");
+        accepted("here/x", "1", .client = 2);
+        assert_state("all", "{'at':{'x':1}}");
+    }
 }
 
 int main(void)
@@ -341,6 +404,10 @@ int main(void)
         core_test(no_other_block_may_write_a_presence),
         core_test(presence_is_counted_per_field),
         core_test(nothing_comes_back_after_a_deletion),
+        core_test(a_presence_at_0_vanishes_only_under_a_capture),
+        core_test(nested_presences_vanish_with_their_levels),
+        core_test(users_who_come_and_go_leave_no_memory_behind),
+        core_test(captured_presence_does_not_outlive_its_room),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

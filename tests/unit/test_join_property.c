@@ -13,8 +13,9 @@
 /* The first letter of an update's topic is its kind, and further levels are its path below /a. */
 #define BLOCKS                                                                                     \
     "state_topic " ROOM "\ninterval 10ms\ncreate true\nroom whole\n"                               \
-    "room merge/#\nfield /a/{1}\n"                                                                 \
-    "room last/#\nfield /a/{1}\nfold last\n"                                                       \
+    "room merge\nfield /a\nroom merge/+\nfield /a/{1}\nroom merge/+/+\nfield /a/{1}/{2}\n"         \
+    "room last\nfield /a\nfold last\nroom last/+\nfield /a/{1}\nfold last\n"                       \
+    "room last/+/+\nfield /a/{1}/{2}\nfold last\n"                                                 \
     "room presence\nfield /p\nfold presence\n"
 
 /* No one config lets totals and lists meet at a member, but two brokers' configs can. */
@@ -37,7 +38,7 @@ enum contact {
 struct history {
     unsigned seed;
     struct core *brokers[BROKERS];
-    struct buffer changes[UPDATES];
+    struct buffer changes[2 * UPDATES];
     size_t count;
     json_t *model;
     unsigned present; /* a bit for each client */
@@ -85,11 +86,18 @@ static json_t *write_in_model(json_t *parent, const char *path, char kind, json_
     char key[] = {path[1], '\0'};
     json_t *member = json_incref(json_object_get(parent, key));
     json_object_del(parent, key);
+    bool nests = strchr("csr", kind);
     if (path[2]) {
+        member = nests && member && !json_is_object(member) ? json_pack("{so}", "_value", member)
+                                                            : member;
         member = write_in_model(member, path + 2, kind, value);
     } else if (!value || (json_is_null(value) && kind != 'r')) {
         json_decref(member);
         member = NULL;
+    } else if (nests && (!member || json_is_object(member))) {
+        member = member ? member : json_object();
+        json_t *own = json_incref(json_object_get(member, "_value"));
+        json_object_set_new(member, "_value", fold_in_model(kind, own, value));
     } else {
         member = fold_in_model(kind, member, value);
     }
@@ -97,6 +105,29 @@ static json_t *write_in_model(json_t *parent, const char *path, char kind, json_
         json_object_set_new(parent, key, member);
     }
     return parent;
+}
+
+static void show_own_values(json_t *object)
+{
+    const char *key;
+    json_t *member;
+    json_object_foreach (object, key, member) {
+        json_t *own = json_object_size(member) == 1 ? json_object_get(member, "_value") : NULL;
+        if (own) {
+            json_object_set(object, key, own);
+        } else {
+            show_own_values(member);
+        }
+    }
+}
+
+static bool shows_as(const json_t *model, struct bytes payload)
+{
+    json_t *shown = json_deep_copy(model);
+    show_own_values(shown);
+    bool matches = model_matches(shown, payload);
+    json_decref(shown);
+    return matches;
 }
 
 static void apply_to_model(struct history *history, struct publish publish)
@@ -155,24 +186,22 @@ static void hear(struct core *broker, const struct buffer *change)
     assert_true(room_join(broker->rooms, room, buffer_bytes(change), false, &gained));
 }
 
-/* Returns the change, or NULL if the update made none. */
-static struct buffer *publish_and_keep(struct history *history, struct core *broker,
-                                       struct publish publish)
+/* Returns how many changes the update made: two if it first moved a value to `_value`. */
+static size_t publish_and_keep(struct history *history, struct core *broker, struct publish publish)
 {
     buffer_rewind(&broker->rooms->records, 0);
     check(history, core_publish(broker, publish));
     apply_to_model(history, publish);
 
-    struct reader record = reader_of(buffer_bytes(&broker->rooms->records));
-    if (!record.left) {
-        return NULL;
+    size_t before = history->count;
+    for (struct reader record = reader_of(buffer_bytes(&broker->rooms->records)); record.left;) {
+        read_byte(&record);
+        read_sized(&record);
+        struct buffer *change = &history->changes[history->count++];
+        buffer_put(change, read_sized(&record));
+        check(history, change_is_valid(buffer_bytes(change)));
     }
-    read_byte(&record);
-    read_sized(&record);
-    struct buffer *change = &history->changes[history->count++];
-    buffer_put(change, read_sized(&record));
-    check(history, change_is_valid(buffer_bytes(change)) && !record.left);
-    return change;
+    return history->count - before;
 }
 
 static void take_update(struct history *history, unsigned taker, enum contact contact,
@@ -180,10 +209,12 @@ static void take_update(struct history *history, unsigned taker, enum contact co
 {
     struct publish publish =
         make_update(payload, taker, contact == APART || (contact == PATCHY && history->seed % 2));
-    const struct buffer *change = publish_and_keep(history, history->brokers[taker], publish);
-    for (int i = 0; change && i < BROKERS && contact != APART; i++) {
-        hear(history->brokers[i],
-             contact == IN_STEP ? change : &history->changes[roll(history->count)]);
+    size_t made = publish_and_keep(history, history->brokers[taker], publish);
+    for (; made > 0 && contact != APART; made--) {
+        for (int i = 0; i < BROKERS; i++) {
+            size_t heard = contact == IN_STEP ? history->count - made : roll(history->count);
+            hear(history->brokers[i], &history->changes[heard]);
+        }
     }
 }
 
@@ -204,8 +235,8 @@ static struct history make_history(unsigned seed, enum contact contact)
         }
         take_update(&history, contact == PATCHY ? update % BROKERS : (unsigned)roll(BROKERS),
                     contact, &payload);
-        check(&history, contact != IN_STEP ||
-                            model_matches(history.model, core_state(history.brokers[0], ROOM)));
+        check(&history,
+              contact != IN_STEP || shows_as(history.model, core_state(history.brokers[0], ROOM)));
     }
     buffer_free(&payload);
     return history;
@@ -292,7 +323,7 @@ static void check_any_order(struct history history, enum contact contact)
     struct buffer shown = {0};
     tree_render(in_order, SIZE_MAX, &shown);
     check(&history, contact == PATCHY ? !shown.size || model_is_json(buffer_bytes(&shown))
-                                      : model_matches(history.model, buffer_bytes(&shown)));
+                                      : shows_as(history.model, buffer_bytes(&shown)));
     for (int round = 0; round < 4; round++) {
         struct tree *shuffled = tree_new();
         join_some(shuffled, &history);
@@ -359,8 +390,9 @@ static void count_at(struct history *history, int broker, nanos time)
 
 TEST(a_set_that_arrives_late_spares_what_was_counted_after_it)
 {
+    const char *options = BLOCKS "room count\nfield /a\nfold count\n";
     struct history history = {
-        .brokers = {core_new_peer(TOTALS, 1, CORE_EPOCH), core_new_peer(TOTALS, 2, CORE_EPOCH)}};
+        .brokers = {core_new_peer(options, 1, CORE_EPOCH), core_new_peer(options, 2, CORE_EPOCH)}};
     for (int second = 1; second <= 1000; second++) {
         count_at(&history, 0, second * SECOND);
     }
@@ -423,7 +455,7 @@ TEST(a_lone_broker_ends_on_a_frame_with_the_models_state)
         }
         core_run_for(history.brokers[0], SECOND);
         const struct sent_frame *last = core_last_frame(history.brokers[0], ROOM);
-        check(&history, model_matches(history.model, bytes_of(last->payload)));
+        check(&history, shows_as(history.model, bytes_of(last->payload)));
         free_history(&history);
     }
     buffer_free(&payload);
