@@ -2,7 +2,9 @@
  * The broker's thread. */
 #pragma once
 
+#include "broker/bridges.h"
 #include "broker/monitor.h"
+#include "broker/outlet.h"
 #include "redis/link.h"
 
 struct instance {
@@ -12,6 +14,9 @@ struct instance {
     struct cluster *cluster; /* or NULL, and then so is `link` */
     struct link *link;
     struct monitor monitor;
+    struct bridges bridges;
+    struct echoes *echoes;
+    struct outlet_context outlet;
 
     bool has_ticked;
     bool has_warned_of_no_ticks;

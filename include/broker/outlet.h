@@ -1,9 +1,15 @@
 /* Publishing and logging through Mosquitto. The broker's thread. */
 #pragma once
 
-#include "rooms/rooms.h"
+#include "broker/echoes.h"
 
-/* Counts what it publishes in `*published`, which it borrows. */
-struct outlet broker_outlet(uint64_t *published);
+/* Where the outlet counts and notes what it publishes. */
+struct outlet_context {
+    uint64_t *published;
+    struct echoes *echoes;
+};
+
+/* Borrows the context. */
+struct outlet broker_outlet(struct outlet_context *context);
 
 void broker_log_error(const char *line);

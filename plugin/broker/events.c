@@ -1,7 +1,6 @@
 #include "broker/events.h"
 
 #include "base/clock.h"
-#include "broker/outlet.h"
 #include "broker/waker.h"
 #include "rooms/presence.h"
 #include "rooms/update.h"
@@ -79,6 +78,7 @@ static int on_message(int event, void *data, void *context)
     struct route route;
     enum route_kind kind = route_find(instance->config, message->topic, &route);
     if (kind == ROUTE_OTHER || is_passed(instance, message)) {
+        bridges_note_publish(&instance->bridges, message->client, message->topic);
         return MOSQ_ERR_SUCCESS;
     }
 
@@ -92,6 +92,11 @@ static int on_message(int event, void *data, void *context)
     const char *client_id = mosquitto_client_id(message->client);
     struct sender sender = {message->topic, client_id ? client_id : ""};
     nanos now = clock_now();
+    if (kind == ROUTE_UPDATE &&
+        echoes_intercept(instance->echoes, message->topic, &update,
+                         bridges_origin(&instance->bridges, message->client), now)) {
+        return swallow(message);
+    }
     if (update_may_pass(&update, kind)) {
         /* A waiting update may be about to create the room. */
         intake_apply(&instance->intake, now);
@@ -171,10 +176,14 @@ static int on_disconnect(int event, void *data, void *context)
 {
     (void)event;
     struct instance *instance = ((struct load *)context)->instance;
+    /* Both events begin alike. */
+    const struct mosquitto *client = ((struct mosquitto_evt_disconnect *)data)->client;
+    if (bridges_forget(&instance->bridges, client)) {
+        echoes_end_connection(instance->echoes, client, clock_now());
+    }
     if (instance->rooms->clients.count || instance->intake.count) {
         intake_apply(&instance->intake, clock_now());
-        /* Both events begin alike. */
-        presence_disconnect(instance->rooms, ((struct mosquitto_evt_disconnect *)data)->client);
+        presence_disconnect(instance->rooms, client);
         instance_settle(instance, false);
         waker_arm(); /* 2.0 ends silent connections between its tick and its wait */
     }

@@ -1,7 +1,6 @@
 #include "broker/instance.h"
 
 #include "base/clock.h"
-#include "broker/outlet.h"
 #include "broker/waker.h"
 #include "config/describe.h"
 
@@ -27,12 +26,34 @@ static void report_refusal(void *monitor, struct sender sender, const char *caus
     monitor_refusal(monitor, sender, cause);
 }
 
+static void apply_held_update(void *context, const char *topic, struct update update)
+{
+    struct instance *instance = context;
+    struct route route;
+    if (route_find(instance->config, topic, &route) != ROUTE_UPDATE) {
+        return;
+    }
+    update.route = &route;
+    intake_apply(&instance->intake, clock_now());
+    instance->rooms->stats.updates++;
+    struct problem cause;
+    if (!update_apply(instance->rooms, &update, &cause)) {
+        monitor_refusal(&instance->monitor, (struct sender){topic, ""}, cause.text);
+    }
+    instance_settle(instance, !update.is_unacknowledged);
+}
+
 static bool build(struct instance *instance, struct problem *problem)
 {
     const struct config *config = instance->config;
-    uint64_t random[2];
+    uint64_t random[3];
     randombytes_buf(random, sizeof random);
-    struct rooms *rooms = rooms_create(config, broker_outlet(&instance->published), random[0],
+    instance->echoes = echoes_create(random[2], apply_held_update, instance);
+    if (!instance->echoes || !bridges_init(&instance->bridges, random[2])) {
+        return problem_no_memory(problem);
+    }
+    instance->outlet = (struct outlet_context){&instance->published, instance->echoes};
+    struct rooms *rooms = rooms_create(config, broker_outlet(&instance->outlet), random[0],
                                        random[1] | 1, clock_now(), clock_read(CLOCK_REALTIME));
     instance->rooms = rooms;
     if (!rooms || (config->redis.enabled && !(instance->cluster = cluster_create(rooms)))) {
@@ -132,13 +153,14 @@ static bool step(struct instance *instance)
 
 void instance_tick(struct instance *instance)
 {
-    /* Metrics are no reason to wake the broker: its idle ticks are often enough. */
+    /* Held updates and metrics are no reason to wake the broker: its idle ticks will do. */
     nanos now = clock_now();
+    echoes_step(instance->echoes, now);
     if (!waker_is_due(now) && now < instance->monitor.next_at) {
         return;
     }
     struct rooms *rooms = instance->rooms;
-    intake_apply(&instance->intake, now);
+    intake_apply(&instance->intake, clock_now());
     nanos start = rooms->now;
     if (!instance->has_ticked) {
         begin(instance);
@@ -197,6 +219,8 @@ void instance_destroy(struct instance *instance)
     waker_fini();
     rooms_destroy(instance->rooms);
     cluster_destroy(instance->cluster);
+    echoes_destroy(instance->echoes);
+    bridges_fini(&instance->bridges);
     config_free(instance->config);
     free(instance);
 }

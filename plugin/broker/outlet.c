@@ -1,5 +1,6 @@
 #include "broker/outlet.h"
 
+#include "base/clock.h"
 #include "broker/api.h"
 
 #include <inttypes.h>
@@ -13,7 +14,7 @@ static bool add_seq(mosquitto_property **properties, uint64_t seq)
            MOSQ_ERR_SUCCESS;
 }
 
-static bool publish(void *published, const struct frame *frame)
+static bool publish(void *context, const struct frame *frame)
 {
     /* Not publish_copy: on 2.0 it upsets the count that memory_limit goes by. */
     size_t size = frame->payload.size;
@@ -29,7 +30,9 @@ static bool publish(void *published, const struct frame *frame)
         mosquitto_property_free_all(&properties);
         return false;
     }
-    ++*(uint64_t *)published;
+    const struct outlet_context *outlet = context;
+    ++*outlet->published;
+    echoes_note_frame(outlet->echoes, frame, clock_now());
     return true;
 }
 
@@ -45,7 +48,7 @@ void broker_log_error(const char *line)
     mosquitto_log_printf(MOSQ_LOG_ERR, "roomstate: %s", line);
 }
 
-struct outlet broker_outlet(uint64_t *published)
+struct outlet broker_outlet(struct outlet_context *context)
 {
-    return (struct outlet){publish, log_line, published};
+    return (struct outlet){publish, log_line, context};
 }

@@ -93,7 +93,8 @@ E2E_TEST(only_what_every_broker_exports_is_imported)
                            " mosquitto_client_protocol_version mosquitto_client_username"
                            " mosquitto_log_printf mosquitto_malloc mosquitto_calloc mosquitto_free"
                            " mosquitto_strdup mosquitto_property_add_string_pair"
-                           " mosquitto_property_free_all ";
+                           " mosquitto_property_free_all mosquitto_client_address"
+                           " mosquitto_client_sub_count ";
     const char *imports = symbols("--undefined-only");
     assert_contains(imports, "mosquitto_broker_publish\n");
     for (const char *at = imports; (at = strstr(at, "mosquitto_")); at++) {

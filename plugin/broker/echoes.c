@@ -1,0 +1,386 @@
+#include "broker/echoes.h"
+
+#include "base/checksum.h"
+#include "base/memory.h"
+
+#include <stdlib.h>
+
+/* An echo takes an interval here, one at the other broker, and these margins. The short ones are
+ * for rooms that the other broker writes, where a wrong guess is likely and delays a real update.
+ */
+#define LONG_MARGIN (10 * SECOND)
+#define SHORT_MARGIN (250 * MILLISECOND)
+#define EVENT_MARGIN (500 * MILLISECOND)
+#define SWEEP_PERIOD (50 * MILLISECOND)
+
+enum {
+    LOG_SIZE_UNBRIDGED = 1024,
+    LOG_SIZE = 65536,
+    MAX_SEARCH = 512, /* records per update */
+    MAX_HELD_BYTES = 8 << 20
+};
+
+enum record_kind {
+    RECORD_FRAME,
+    RECORD_EVENT,
+    RECORD_UPDATE, /* from a bridge, and applied */
+};
+
+/* Records are numbered from 1, and the log is a ring of the newest. */
+struct record {
+    uint64_t topic;
+    uint64_t payload;
+    uint64_t previous; /* the number of the one before it in its bucket */
+    nanos at;
+    enum record_kind kind;
+    bool is_answer; /* it was sent because of an update from a bridge */
+};
+
+/* The last frame and event of one topic that one bridge brought back. Echoes keep their order, so
+ * no earlier one can follow. Another topic may take the slot; a frame can then match twice. */
+struct cursor {
+    uint64_t key;
+    uint64_t last[RECORD_EVENT + 1];
+};
+
+struct index {
+    uint64_t newest[LOG_SIZE]; /* by the topic's hash */
+    struct cursor cursors[LOG_SIZE];
+};
+
+struct held {
+    struct table_entry entry;
+    struct update update; /* owns the payload */
+    nanos until;
+    bool is_answer;
+    char topic[];
+};
+
+struct echoes {
+    uint64_t seed;
+    echoes_release *release;
+    void *context;
+
+    struct record *log;
+    size_t log_size;
+    uint64_t count;
+    struct index *index; /* NULL until a bridge brings an update */
+    bool is_answering;   /* the latest update came from a bridge */
+
+    struct table held;
+    size_t held_bytes;
+    nanos next_sweep;
+};
+
+static uint64_t hash_of(const struct echoes *echoes, struct bytes bytes)
+{
+    return checksum(bytes, echoes->seed);
+}
+
+/* NULL if the ring no longer has it. */
+static const struct record *record_at(const struct echoes *echoes, uint64_t number)
+{
+    bool is_there = number && echoes->count - number < echoes->log_size;
+    return is_there ? &echoes->log[number & (echoes->log_size - 1)] : NULL;
+}
+
+static void append(struct echoes *echoes, struct record record)
+{
+    echoes->count++;
+    if (echoes->index) {
+        uint64_t *newest = &echoes->index->newest[record.topic % LOG_SIZE];
+        record.previous = *newest;
+        *newest = echoes->count;
+    }
+    echoes->log[echoes->count & (echoes->log_size - 1)] = record;
+}
+
+/* The small log is copied, because the first update from a bridge may be an echo already. */
+static bool build_index(struct echoes *echoes)
+{
+    struct record *log = malloc(LOG_SIZE * sizeof *log);
+    struct index *index = calloc(1, sizeof *index);
+    if (!log || !index) {
+        free(log);
+        free(index);
+        return false;
+    }
+    struct echoes old = *echoes;
+    echoes->log = log;
+    echoes->log_size = LOG_SIZE;
+    echoes->count = 0;
+    echoes->index = index;
+    uint64_t skipped = old.count > old.log_size ? old.count - old.log_size : 0;
+    for (uint64_t number = skipped + 1; number <= old.count; number++) {
+        append(echoes, *record_at(&old, number));
+    }
+    free(old.log);
+    return true;
+}
+
+/* A walk through one topic's records, newest first. */
+struct walk {
+    uint64_t topic;
+    uint64_t number; /* of the record last returned */
+    uint64_t next;
+    size_t steps;
+};
+
+static struct walk walk_start(const struct echoes *echoes, uint64_t topic)
+{
+    return (struct walk){.topic = topic,
+                         .next = echoes->index ? echoes->index->newest[topic % LOG_SIZE] : 0};
+}
+
+static const struct record *walk_next(const struct echoes *echoes, struct walk *walk)
+{
+    const struct record *record;
+    while (walk->steps++ < MAX_SEARCH && (record = record_at(echoes, walk->next))) {
+        walk->number = walk->next;
+        walk->next = record->previous;
+        if (record->topic == walk->topic) {
+            return record;
+        }
+    }
+    return NULL;
+}
+
+static bool has_bridge_written_since_frame(const struct echoes *echoes, uint64_t topic)
+{
+    struct walk walk = walk_start(echoes, topic);
+    const struct record *record;
+    while ((record = walk_next(echoes, &walk)) && record->kind == RECORD_EVENT) {
+    }
+    return record && record->kind == RECORD_UPDATE;
+}
+
+void echoes_note_frame(struct echoes *echoes, const struct frame *frame, nanos now)
+{
+    if (frame->topic[0] == '$') {
+        return;
+    }
+    uint64_t topic = hash_of(echoes, bytes_of(frame->topic));
+    /* An event leaves at once, so it belongs to the latest update. */
+    append(echoes,
+           (struct record){.topic = topic,
+                           .payload = hash_of(echoes, frame->payload),
+                           .at = now,
+                           .kind = frame->seq ? RECORD_FRAME : RECORD_EVENT,
+                           .is_answer = frame->seq ? has_bridge_written_since_frame(echoes, topic)
+                                                   : echoes->is_answering});
+}
+
+/* How long after the record an equal update may be its echo. */
+static nanos window_of(const struct record *record, bool is_newest, enum origin origin,
+                       const struct room_rule *rule)
+{
+    if (record->is_answer && !is_newest) {
+        /* One end is enough to stop an answer from going round: the one that owns the bridge. */
+        return origin == FROM_REMOTE_BRIDGE   ? 0
+               : record->kind == RECORD_EVENT ? EVENT_MARGIN
+                                              : 2 * rule->interval + SHORT_MARGIN;
+    }
+    /* A repeated value may be what keeps the room from expiring. */
+    nanos margin = rule->expire ? earlier(LONG_MARGIN, rule->expire / 4) : LONG_MARGIN;
+    return 2 * rule->interval + margin;
+}
+
+struct match {
+    const struct record *record; /* NULL: none */
+    uint64_t number;
+    bool is_current; /* the room shows this frame, and no bridge has written since */
+};
+
+/* The oldest record that the update can be an echo of. */
+static struct match find_match(const struct echoes *echoes, uint64_t topic,
+                               const struct update *update, const struct cursor *cursor,
+                               enum origin origin, nanos now)
+{
+    const struct room_rule *rule = update->route->block->rule;
+    uint64_t payload = hash_of(echoes, update->payload);
+    struct match match = {0};
+    bool has_newer = false;
+    struct walk walk = walk_start(echoes, topic);
+    for (const struct record *record; (record = walk_next(echoes, &walk));) {
+        if (now - record->at > 2 * rule->interval + LONG_MARGIN) {
+            break;
+        }
+        bool is_newest = record->kind == RECORD_FRAME && !has_newer;
+        has_newer |= record->kind != RECORD_EVENT;
+        if (record->kind != RECORD_UPDATE && record->payload == payload &&
+            walk.number > cursor->last[record->kind] &&
+            now - record->at < window_of(record, is_newest, origin, rule)) {
+            match = (struct match){record, walk.number, match.is_current || is_newest};
+        }
+    }
+    return match;
+}
+
+static struct cursor *cursor_of(struct echoes *echoes, uint64_t topic, const void *connection)
+{
+    uint64_t key = checksum((struct bytes){(const char *)&connection, sizeof connection}, topic);
+    struct cursor *cursor = &echoes->index->cursors[key % LOG_SIZE];
+    if (cursor->key != key) {
+        *cursor = (struct cursor){.key = key};
+    }
+    return cursor;
+}
+
+static size_t held_size(const char *topic, const struct update *update)
+{
+    return sizeof(struct held) + strlen(topic) + update->payload.size;
+}
+
+/* Takes NULL. */
+static void discard(struct echoes *echoes, struct held *held)
+{
+    if (held) {
+        echoes->held_bytes -= held_size(held->topic, &held->update);
+        memory_free((char *)held->update.payload.data);
+        table_delete(&echoes->held, &held->entry);
+    }
+}
+
+static bool hold(struct echoes *echoes, const char *topic, const struct update *update,
+                 bool is_answer, nanos until)
+{
+    size_t size = held_size(topic, update);
+    char *payload =
+        echoes->held_bytes + size <= MAX_HELD_BYTES ? memory_alloc(update->payload.size + 1) : NULL;
+    struct held *held = payload ? table_add(&echoes->held, bytes_of(topic)) : NULL;
+    if (!held) {
+        memory_free(payload);
+        return false;
+    }
+    memcpy(payload, update->payload.data, update->payload.size);
+    held->update = *update;
+    held->update.route = NULL;
+    held->update.payload.data = payload;
+    held->until = until;
+    held->is_answer = is_answer;
+    echoes->held_bytes += size;
+    return true;
+}
+
+static void note_update(struct echoes *echoes, const char *topic, nanos now)
+{
+    echoes->is_answering = true;
+    append(echoes, (struct record){.topic = hash_of(echoes, bytes_of(topic)),
+                                   .at = now,
+                                   .kind = RECORD_UPDATE});
+}
+
+static void release_held(struct echoes *echoes, struct held *held, nanos now)
+{
+    note_update(echoes, held->topic, now);
+    echoes->release(echoes->context, held->topic, held->update);
+    discard(echoes, held);
+}
+
+bool echoes_intercept(struct echoes *echoes, const char *topic, const struct update *update,
+                      enum origin origin, nanos now)
+{
+    struct held *held =
+        echoes->held.count ? (struct held *)table_find(&echoes->held, bytes_of(topic)) : NULL;
+    if (origin == FROM_CLIENT || (!echoes->index && !build_index(echoes))) {
+        echoes->is_answering = false;
+        discard(echoes, held); /* released later, it would undo this newer update */
+        return false;
+    }
+    uint64_t topic_hash = hash_of(echoes, bytes_of(topic));
+    struct cursor *cursor = cursor_of(echoes, topic_hash, update->connection);
+    struct match match = find_match(echoes, topic_hash, update, cursor, origin, now);
+    if (match.record) {
+        cursor->last[match.record->kind] = match.number;
+        if (match.record->kind == RECORD_EVENT) {
+            return true;
+        }
+        discard(echoes, held);
+        bool is_answer = match.record->is_answer;
+        nanos window = window_of(match.record, false, origin, update->route->block->rule);
+        /* With no space to hold it, the likelier guess decides. */
+        if (match.is_current || hold(echoes, topic, update, is_answer, now + window) ||
+            !is_answer) {
+            return true;
+        }
+    } else if (held) {
+        release_held(echoes, held, now);
+    }
+    note_update(echoes, topic, now);
+    return false;
+}
+
+struct sweep {
+    struct echoes *echoes;
+    nanos now;
+    const void *ended; /* a connection, or NULL */
+};
+
+static void settle(void *context, struct table_entry *entry)
+{
+    const struct sweep *sweep = context;
+    struct held *held = (struct held *)entry;
+    bool has_ended = held->update.connection == sweep->ended;
+    if (has_ended && !held->is_answer) {
+        /* The newer echo was lost with the connection, and this would undo a client's update. */
+        discard(sweep->echoes, held);
+    } else if (has_ended || held->until <= sweep->now) {
+        release_held(sweep->echoes, held, sweep->now);
+    }
+}
+
+static void visit_held(struct echoes *echoes, void (*visit)(void *, struct table_entry *),
+                       void *context)
+{
+    for (size_t bucket = 0;
+         echoes->held.count && table_step(&echoes->held, &bucket, visit, context);) {
+    }
+}
+
+void echoes_step(struct echoes *echoes, nanos now)
+{
+    if (echoes->held.count && now >= echoes->next_sweep) {
+        echoes->next_sweep = now + SWEEP_PERIOD;
+        visit_held(echoes, settle, &(struct sweep){echoes, now, NULL});
+    }
+}
+
+void echoes_end_connection(struct echoes *echoes, const void *connection, nanos now)
+{
+    visit_held(echoes, settle, &(struct sweep){echoes, now, connection});
+}
+
+struct echoes *echoes_create(uint64_t seed, echoes_release *release, void *context)
+{
+    struct echoes *echoes = malloc(sizeof *echoes);
+    struct record *log = malloc(LOG_SIZE_UNBRIDGED * sizeof *log);
+    if (echoes && log) {
+        *echoes = (struct echoes){.seed = seed,
+                                  .release = release,
+                                  .context = context,
+                                  .log = log,
+                                  .log_size = LOG_SIZE_UNBRIDGED};
+        if (table_init(&echoes->held, offsetof(struct held, topic), seed)) {
+            return echoes;
+        }
+    }
+    free(log);
+    free(echoes);
+    return NULL;
+}
+
+static void discard_entry(void *echoes, struct table_entry *entry)
+{
+    discard(echoes, (struct held *)entry);
+}
+
+void echoes_destroy(struct echoes *echoes)
+{
+    if (echoes) {
+        visit_held(echoes, discard_entry, echoes);
+        table_fini(&echoes->held);
+        free(echoes->index);
+        free(echoes->log);
+        free(echoes);
+    }
+}
