@@ -88,6 +88,7 @@ struct rooms {
 
     /* With a store: records for its journal (records.h), and the rooms it has yet to save. */
     bool recording;
+    nanos store_offset; /* from `now` to the store's clock */
     struct buffer records;
     struct room *first_unsaved;
     struct room *last_unsaved;

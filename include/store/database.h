@@ -1,11 +1,13 @@
-/* The store file: SQLite in WAL mode, format 1. docs/store.md has the schema.
- * The broker's thread opens it to load, then the store's thread to save. */
+/* The store file: SQLite in WAL mode, format 2. docs/store.md has the schema.
+ * The broker's thread opens and loads it, and then lends it to the store's thread. */
 #pragma once
 
 #include "base/bytes.h"
 #include "base/problem.h"
+#include "store/store_clock.h"
 
 #include <stdint.h>
+#include <sys/types.h>
 
 struct database;
 
@@ -16,6 +18,7 @@ struct store_meta {
     uint64_t writer;           /* from records_next_writer */
     int64_t clock_ahead;       /* from the wall clock to the clock of stamps */
     int64_t last_in_cluster;
+    struct clock_reading clock; /* all 0 in format 1 */
 };
 
 /* Creates the file if need be, and keeps other brokers out until the descriptor is closed, which
@@ -34,7 +37,17 @@ bool database_load(struct database *database,
                    bool (*restore)(void *context, struct bytes topic, struct bytes saved),
                    void *context, struct problem *problem);
 
-/* Writes rooms, as records_save_next lists them, in one transaction. With `meta` it writes that
- * too, and waits until all of it is on the disk. */
+/* Call once the store is accepted. From then on, a reader does not hold up saving. */
+void database_admit_readers(struct database *database);
+
+/* Writes rooms, as records_save_next lists them, and `meta`, in format 2. If `meta` has a new
+ * generation, it waits until all is on the disk, which has `disk_free` bytes left. On failure the
+ * old generation stands, though some of the rooms may have been written. */
 bool database_save(struct database *database, struct bytes rooms, const struct store_meta *meta,
-                   struct problem *problem);
+                   off_t disk_free, struct problem *problem);
+
+/* Gives some of the space of deleted rooms back to the disk, unless the file began in format 1. */
+void database_shrink(struct database *database, off_t disk_free);
+
+/* Whether the last save failed for lack of space. */
+bool database_is_full(const struct database *database);

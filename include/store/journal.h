@@ -4,8 +4,9 @@
  *   file  = "RSJ1", u64 store id, u64 generation, u64 checksum, blocks
  *   block = u64 size, u64 checksum seeded with id and generation, records (rooms/records.h)
  *
- * Generation N lives in file N % 2. Plain writes are used, not a mapping, so a full disk is an
- * error and never a signal. The broker's thread, unless it says otherwise.
+ * Generation N lives in file N % 2. An emptied file keeps the header of its next generation, which
+ * shows if the database has lost a checkpoint since. Plain writes are used, not a mapping, so a
+ * full disk is an error and never a signal. The broker's thread, unless it says otherwise.
  */
 #pragma once
 
@@ -19,29 +20,32 @@ struct journal {
     int files[2];
     uint64_t store_id;
     uint64_t generation;
-    size_t dropped; /* bytes that journal_replay found torn or damaged */
-    off_t size;     /* of the current file; 0 if it has no header yet */
+    size_t dropped; /* bytes that journal_replay found torn */
+    off_t size;     /* of the current file; 0 until its first block */
 };
 
 /* False, with errno set. */
 bool journal_open(struct journal *journal, const char *store_path);
 void journal_close(struct journal *journal);
 
-/* Passes `replay` the records of each whole block of the generations after `saved`, in order, and
- * makes the newest generation current. Changes no file. False if reading fails, or `replay` does.
- */
-bool journal_replay(struct journal *journal, uint64_t saved,
-                    bool (*replay)(void *context, struct bytes records), void *context,
+/* Gets the records of one block. Sets a problem if it fails. */
+typedef bool journal_reader(void *context, struct bytes records);
+
+/* Passes `replay` each block of the generations after `saved`, in order, and makes the newest
+ * generation current. Changes no file. False if a file is damaged, or `replay` fails. */
+bool journal_replay(struct journal *journal, uint64_t saved, journal_reader *replay, void *context,
                     struct problem *problem);
 
-/* The same for one file's bytes. Returns how many of them are good; 0 if it is not this
- * generation. `*stopped` is set if `replay` fails. */
-size_t journal_scan(struct bytes file, uint64_t store_id, uint64_t generation,
-                    bool (*replay)(void *context, struct bytes records), void *context,
-                    bool *stopped);
+/* The same for the bytes of the file that is to hold `generation`. */
+bool journal_scan(struct journal *journal, struct bytes file, uint64_t generation,
+                  journal_reader *replay, void *context, struct problem *problem);
 
-/* Cuts off a torn tail, so that appending can go on. False, with errno set. */
-bool journal_cut_tail(const struct journal *journal);
+/* Cuts off what journal_replay passed over, so that appending can go on. False, with errno set. */
+bool journal_resume(const struct journal *journal, uint64_t saved);
+
+/* Bytes that both files take, and that their disk has left. Any thread. */
+off_t journal_disk_use(const struct journal *journal);
+off_t journal_disk_free(const struct journal *journal);
 
 /* False, with errno set. Nothing more may then be appended to this generation. */
 bool journal_append(struct journal *journal, struct bytes records);
@@ -51,4 +55,5 @@ void journal_switch(struct journal *journal);
 
 /* The store's thread. These wait for the disk. False, with errno set. */
 bool journal_sync(const struct journal *journal);
+/* Empties the file that is to hold `generation`. */
 bool journal_empty(const struct journal *journal, uint64_t generation);

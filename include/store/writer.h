@@ -4,23 +4,31 @@
 
 #include "base/mailbox.h"
 #include "store/database.h"
+#include "store/journal.h"
 
+/* Each body is rooms to save, then a struct store_meta. If a message's `number` is not 0 and a save
+ * finds the disk full, a journal of more than that many bytes is given up to make space. Nobody
+ * may be appending to it then. */
 enum writer_message {
-    WRITER_ROOMS,      /* the body is rooms to save */
-    WRITER_LAST_ROOMS, /* rooms, then a struct store_meta; the saved journal is emptied */
+    WRITER_ROOMS,
+    WRITER_LAST_ROOMS, /* of a checkpoint; the saved journal is emptied */
 };
 
 /* Each message comes back when it has been dealt with. */
 enum writer_outcome {
     WRITER_DONE = 1,
-    WRITER_FAILED, /* unchanged, to be sent again; writer_problem says why */
+    WRITER_FAILED, /* unchanged; writer_problem says why */
 };
 
 struct writer;
 
-/* Borrows `path` until writer_stop. `wake_up` is called from the thread when writer_take has
- * something. NULL, with errno set. */
-struct writer *writer_start(const char *path, struct wake_up wake_up);
+/* Borrows the database and the journal's files until writer_stop. `wake_up` is called from the
+ * thread when writer_take has something. NULL, with errno set. */
+struct writer *writer_start(struct database *database, const struct journal *journal,
+                            struct wake_up wake_up);
+
+/* The rooms in a message. */
+struct bytes writer_rooms_of(const struct message *message);
 
 /* Takes the message. Send one at a time. */
 void writer_send(struct writer *writer, struct message *message);

@@ -10,7 +10,23 @@ enum record_kind {
     RECORD_OTHER_CHANGE = 2,
     RECORD_STATE = 3,
     RECORD_STATUS = 4,
+    RECORD_HAS_TIME = 128, /* added to a change's kind */
 };
+
+enum status_flag {
+    STATUS_UNSENT = 1,
+    STATUS_HAS_TIME = 2,
+};
+
+nanos records_clock(const struct rooms *rooms)
+{
+    return rooms->now + rooms->store_offset;
+}
+
+void records_set_clock(struct rooms *rooms, nanos clock)
+{
+    rooms->store_offset = clock - rooms->now;
+}
 
 static void list_unsaved(struct rooms *rooms, struct room *room)
 {
@@ -23,7 +39,7 @@ static void list_unsaved(struct rooms *rooms, struct room *room)
     rooms->last_unsaved = room;
 }
 
-static bool begin_record(struct rooms *rooms, struct room *room, enum record_kind kind)
+static bool begin_record(struct rooms *rooms, struct room *room, unsigned kind)
 {
     if (rooms->recording) {
         list_unsaved(rooms, room);
@@ -33,31 +49,55 @@ static bool begin_record(struct rooms *rooms, struct room *room, enum record_kin
     return rooms->recording;
 }
 
-static void put_status(struct buffer *out, const struct room *room)
+static void put_time(const struct rooms *rooms, struct buffer *out, const struct room *room)
+{
+    buffer_put_u64(out,
+                   room->last_update ? (uint64_t)(room->last_update + rooms->store_offset) : 0);
+}
+
+/* Gives a monotonic time that is not in the future, or 0. */
+static nanos read_time(const struct rooms *rooms, struct reader *in)
+{
+    nanos time = (nanos)read_u64(in);
+    nanos clock = records_clock(rooms);
+    return time ? later(earlier(time, clock), -STAMP_LIMIT / 2) - rooms->store_offset : 0;
+}
+
+static void put_status(const struct rooms *rooms, struct buffer *out, const struct room *room)
 {
     buffer_put_varint(out, room->seq);
     buffer_put_varint(out, room->shared ? (uint64_t)room->unshared_since : 0);
-    buffer_put_byte(out, room->unsent);
+    buffer_put_byte(out, STATUS_HAS_TIME | (room->unsent ? STATUS_UNSENT : 0));
+    put_time(rooms, out, room);
 }
 
-static void read_status(struct reader *in, struct room *room)
+/* Returns the time of the last update. */
+static nanos read_status(struct rooms *rooms, struct reader *in, struct room *room)
 {
     room->seq = read_varint(in);
     room->unshared_since = (stamp)(read_varint(in) % (uint64_t)STAMP_LIMIT);
-    room->unsent = read_byte(in) & 1;
+    unsigned flags = read_byte(in);
+    room->unsent = flags & STATUS_UNSENT;
+    if (flags & STATUS_HAS_TIME) {
+        return read_time(rooms, in);
+    }
+    list_unsaved(rooms, room); /* so that the next start does not renew it again */
+    return rooms->now;
 }
 
 void record_change(struct rooms *rooms, struct room *room, struct bytes change, bool is_own)
 {
-    if (begin_record(rooms, room, is_own ? RECORD_OWN_CHANGE : RECORD_OTHER_CHANGE)) {
+    unsigned kind = is_own ? RECORD_OWN_CHANGE : RECORD_OTHER_CHANGE;
+    if (begin_record(rooms, room, kind | RECORD_HAS_TIME)) {
         buffer_put_sized(&rooms->records, change);
+        put_time(rooms, &rooms->records, room);
     }
 }
 
 void record_state(struct rooms *rooms, struct room *room, struct bytes state)
 {
     if (begin_record(rooms, room, RECORD_STATE)) {
-        put_status(&rooms->records, room);
+        put_status(rooms, &rooms->records, room);
         buffer_put_sized(&rooms->records, state);
     }
 }
@@ -65,7 +105,7 @@ void record_state(struct rooms *rooms, struct room *room, struct bytes state)
 void record_status(struct rooms *rooms, struct room *room)
 {
     if (begin_record(rooms, room, RECORD_STATUS)) {
-        put_status(&rooms->records, room);
+        put_status(rooms, &rooms->records, room);
     }
 }
 
@@ -87,7 +127,7 @@ bool records_save_next(struct rooms *rooms, struct buffer *out)
     struct buffer *saved = &rooms->scratch;
     buffer_rewind(saved, 0);
     if (!is_gone) {
-        put_status(saved, room);
+        put_status(rooms, saved, room);
         buffer_put(saved, state_bytes(&room->state, &rooms->payload));
     }
     size_t start = out->size;
@@ -163,8 +203,28 @@ enum restore_result records_restore(struct rooms *rooms, struct bytes topic, str
         return result;
     }
     struct reader in = reader_of(saved);
-    read_status(&in, room);
-    return in.left ? restore_state(rooms, room, read_rest(&in)) : RESTORE_DAMAGED;
+    nanos last_update = read_status(rooms, &in, room);
+    result = in.left ? restore_state(rooms, room, read_rest(&in)) : RESTORE_DAMAGED;
+    room->last_update = last_update;
+    return result;
+}
+
+bool records_unsave(struct rooms *rooms, struct bytes topic, struct bytes saved)
+{
+    struct room *room = rooms_find(rooms, topic);
+    if (!room) {
+        /* It was deleted or has no rule, and so was freed. */
+        room = rooms_obtain(rooms, topic);
+        if (!room) {
+            return false;
+        }
+        if (saved.size && records_restore(rooms, topic, saved) != RESTORE_OK) {
+            room_free(rooms, room);
+            return false;
+        }
+    }
+    list_unsaved(rooms, room);
+    return true;
 }
 
 static enum restore_result replay_one(struct rooms *rooms, struct reader *in)
@@ -176,19 +236,30 @@ static enum restore_result replay_one(struct rooms *rooms, struct reader *in)
         return result;
     }
     list_unsaved(rooms, room);
+    nanos known = room->last_update;
+    nanos recorded = rooms->now;
     switch (kind) {
     case RECORD_OWN_CHANGE:
     case RECORD_OTHER_CHANGE:
-        return restore_change(rooms, room, read_sized(in), kind == RECORD_OWN_CHANGE);
+    case RECORD_OWN_CHANGE | RECORD_HAS_TIME:
+    case RECORD_OTHER_CHANGE | RECORD_HAS_TIME:
+        result = restore_change(rooms, room, read_sized(in), kind & RECORD_OWN_CHANGE);
+        recorded = kind & RECORD_HAS_TIME ? read_time(rooms, in) : recorded;
+        break;
     case RECORD_STATE:
-        read_status(in, room);
-        return restore_state(rooms, room, read_sized(in));
+        recorded = read_status(rooms, in, room);
+        result = restore_state(rooms, room, read_sized(in));
+        break;
     case RECORD_STATUS:
-        read_status(in, room);
-        return RESTORE_OK;
+        recorded = read_status(rooms, in, room);
+        break;
     default:
         return RESTORE_DAMAGED;
     }
+    /* This overrides what joining made of the stamps, which follow a wall clock. The saved room
+     * may be newer than the record. */
+    room->last_update = known && (!recorded || known > recorded) ? known : recorded;
+    return result;
 }
 
 enum restore_result records_replay(struct rooms *rooms, struct bytes records)

@@ -8,11 +8,13 @@
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
 enum {
-    HEADER_SIZE = 28
+    HEADER_SIZE = 28,
+    BLOCK_HEADER_SIZE = 16,
 };
 
 static void make_header(char header[HEADER_SIZE], uint64_t store_id, uint64_t generation)
@@ -46,40 +48,112 @@ void journal_close(struct journal *journal)
     }
 }
 
-size_t journal_scan(struct bytes file, uint64_t store_id, uint64_t generation,
-                    bool (*replay)(void *context, struct bytes records), void *context,
-                    bool *stopped)
+/* Reads a block. False if it is cut short or its checksum is wrong. */
+static bool read_block(struct reader *in, uint64_t seed, struct bytes *records)
 {
-    char header[HEADER_SIZE];
-    make_header(header, store_id, generation);
-    struct reader in = reader_of(file);
-    if (!bytes_equal(read_bytes(&in, HEADER_SIZE), (struct bytes){header, HEADER_SIZE})) {
-        return 0;
-    }
-    for (;;) {
-        size_t good = file.size - in.left;
-        uint64_t size = read_u64(&in);
-        uint64_t sum = read_u64(&in);
-        struct bytes records = read_bytes(&in, size);
-        if (in.failed || sum != checksum(records, store_id + generation)) {
-            return good;
-        }
-        if (!replay(context, records)) {
-            *stopped = true;
-            return good;
-        }
-    }
+    uint64_t size = read_u64(in);
+    uint64_t sum = read_u64(in);
+    *records = read_bytes(in, size);
+    return records->size && sum == checksum(*records, seed);
 }
 
-bool journal_replay(struct journal *journal, uint64_t saved,
-                    bool (*replay)(void *context, struct bytes records), void *context,
+static bool holds_a_block(struct bytes bytes, uint64_t seed)
+{
+    for (struct reader from = reader_of(bytes); from.left; read_byte(&from)) {
+        struct reader in = from;
+        struct bytes records;
+        if (read_block(&in, seed, &records)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* After a power cut, some file systems show what they had not yet written as zeros. */
+static bool ends_in_zeros(struct bytes bytes)
+{
+    static const char ZEROS[BLOCK_HEADER_SIZE];
+    return bytes.size >= sizeof ZEROS &&
+           memcmp(bytes.data + bytes.size - sizeof ZEROS, ZEROS, sizeof ZEROS) == 0;
+}
+
+/* Whether the end of a file, from a bad block on, is a write that was never finished. */
+static bool is_torn(struct bytes tail, uint64_t seed)
+{
+    struct reader in = reader_of(tail);
+    uint64_t size = read_u64(&in);
+    uint64_t sum = read_u64(&in);
+    /* If the checksum fits what is there, then the block is whole and its size is damaged. */
+    bool is_short = in.failed || (size > in.left && sum != checksum(read_rest(&in), seed));
+    return (is_short || ends_in_zeros(tail)) && !holds_a_block(tail, seed);
+}
+
+static bool damaged(struct problem *problem, uint64_t generation, const char *what, size_t at)
+{
+    return problem_set(problem, "is damaged: its journal .log%d %s, at byte %zu",
+                       (int)(generation % 2), what, at);
+}
+
+/* For a file that lacks the expected header: whether nothing is lost by passing over it. */
+static bool may_skip(struct journal *journal, struct bytes file, uint64_t generation,
+                     struct problem *problem)
+{
+    struct reader in = reader_of(file);
+    read_bytes(&in, 4);
+    uint64_t its_store = read_u64(&in);
+    uint64_t its_generation = read_u64(&in);
+    char header[HEADER_SIZE];
+    make_header(header, its_store, its_generation);
+    if (file.size < HEADER_SIZE || memcmp(file.data, header, HEADER_SIZE) != 0) {
+        journal->dropped += file.size;
+        return file.size < HEADER_SIZE ||
+               (!its_store && !holds_a_block(file, journal->store_id + generation)) ||
+               damaged(problem, generation, "has a wrong checksum", 0);
+    }
+    if (its_store != journal->store_id) {
+        return file.size == HEADER_SIZE ||
+               damaged(problem, generation, "belongs to another database", 0);
+    }
+    /* A crash can fall between a checkpoint and the emptying of its journal. */
+    return its_generation + 2 == generation ||
+           (its_generation < generation && file.size == HEADER_SIZE) ||
+           damaged(problem, generation, "does not go on from the database", 0);
+}
+
+bool journal_scan(struct journal *journal, struct bytes file, uint64_t generation,
+                  journal_reader *replay, void *context, struct problem *problem)
+{
+    char header[HEADER_SIZE];
+    make_header(header, journal->store_id, generation);
+    struct reader in = reader_of(file);
+    if (!bytes_equal(read_bytes(&in, HEADER_SIZE), (struct bytes){header, HEADER_SIZE})) {
+        return may_skip(journal, file, generation, problem);
+    }
+    uint64_t seed = journal->store_id + generation;
+    while (in.left) {
+        struct bytes rest = {in.at, in.left};
+        struct bytes records;
+        if (!read_block(&in, seed, &records)) {
+            journal->dropped += rest.size;
+            return is_torn(rest, seed) ||
+                   damaged(problem, generation, "has a wrong checksum", file.size - rest.size);
+        }
+        if (!replay(context, records)) {
+            return false;
+        }
+        journal->generation = generation;
+        journal->size = (off_t)(file.size - in.left);
+    }
+    return true;
+}
+
+bool journal_replay(struct journal *journal, uint64_t saved, journal_reader *replay, void *context,
                     struct problem *problem)
 {
-    bool stopped = false;
     journal->generation = saved + 1;
     journal->size = 0;
-    for (uint64_t generation = saved + 1; generation <= saved + 2 && !stopped; generation++) {
-        int file = journal->files[generation % 2];
+    for (uint64_t step = 1; step <= 2; step++) {
+        int file = journal->files[(saved + step) % 2];
         struct stat status;
         if (fstat(file, &status) != 0) {
             return problem_set(problem, "cannot read its journal: %m");
@@ -92,21 +166,44 @@ bool journal_replay(struct journal *journal, uint64_t saved,
         if (data == MAP_FAILED) {
             return problem_set(problem, "cannot read its journal: %m");
         }
-        size_t good = journal_scan((struct bytes){data, size}, journal->store_id, generation,
-                                   replay, context, &stopped);
+        bool good = journal_scan(journal, (struct bytes){data, size}, saved + step, replay, context,
+                                 problem);
         munmap(data, size);
-        journal->dropped += good || generation == saved + 1 ? size - good : 0;
-        if (good) {
-            journal->generation = generation;
-            journal->size = (off_t)good;
+        if (!good) {
+            return false;
         }
     }
-    return !stopped;
+    return true;
 }
 
-bool journal_cut_tail(const struct journal *journal)
+bool journal_resume(const struct journal *journal, uint64_t saved)
 {
-    return ftruncate(journal->files[journal->generation % 2], journal->size) == 0;
+    uint64_t current = journal->generation;
+    bool is_cut = journal->size ? ftruncate(journal->files[current % 2], journal->size) == 0
+                                : journal_empty(journal, current);
+    return is_cut && (current == saved + 2 || journal_empty(journal, saved + 2));
+}
+
+off_t journal_disk_use(const struct journal *journal)
+{
+    off_t used = 0;
+    for (int i = 0; i < 2; i++) {
+        struct stat status;
+        used += fstat(journal->files[i], &status) == 0 ? status.st_size : 0;
+    }
+    return used;
+}
+
+off_t journal_disk_free(const struct journal *journal)
+{
+    /* More than any store needs, and what a file system that gives no figures is taken to have. */
+    const uint64_t plenty = (uint64_t)1 << (8 * sizeof(off_t) - 2);
+    struct statvfs disk;
+    if (fstatvfs(journal->files[0], &disk) != 0 || !disk.f_blocks) {
+        return (off_t)plenty;
+    }
+    uint64_t left = (uint64_t)disk.f_bavail * disk.f_frsize;
+    return (off_t)(left < plenty ? left : plenty);
 }
 
 bool journal_append(struct journal *journal, struct bytes records)
@@ -147,5 +244,10 @@ bool journal_sync(const struct journal *journal)
 
 bool journal_empty(const struct journal *journal, uint64_t generation)
 {
-    return ftruncate(journal->files[generation % 2], 0) == 0;
+    int file = journal->files[generation % 2];
+    char header[HEADER_SIZE];
+    make_header(header, journal->store_id, generation);
+    /* A full disk is no failure here, as the first append writes the header again. */
+    return ftruncate(file, 0) == 0 &&
+           (pwrite(file, header, sizeof header, 0) >= 0 || errno == ENOSPC || errno == EDQUOT);
 }

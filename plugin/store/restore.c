@@ -27,30 +27,38 @@ static bool replay_records(void *context, struct bytes records)
     return check(restoring, records_replay(restoring->rooms, records));
 }
 
-static bool adopt_meta(struct rooms *rooms, const struct store_meta *meta, struct problem *problem)
+static bool adopt_meta(struct rooms *rooms, const struct store_meta *meta,
+                       struct clock_reading present, struct problem *problem)
 {
     if (meta->clock_ahead <= -STAMP_LIMIT / 2 || meta->clock_ahead >= STAMP_LIMIT / 2 ||
         meta->last_in_cluster < 0 || meta->last_in_cluster >= STAMP_LIMIT) {
         return problem_set(problem, "is damaged: its clock is out of range");
     }
     rooms->clock_offset = later(rooms->clock_offset + meta->clock_ahead, 0);
+    /* Format 1 has no clock. Like a new store's, it starts at the monotonic time. */
+    records_set_clock(rooms, meta->clock.time
+                                 ? store_clock_resume(meta->clock, present.boot, present.uptime)
+                                 : present.time);
     rooms->last_in_cluster = meta->last_in_cluster;
     records_restore_writer(rooms, meta->writer);
     return true;
 }
 
-bool store_restore(const char *path, struct rooms *rooms, struct store_meta *meta,
-                   struct journal *journal, struct problem *problem)
+struct database *store_restore(const char *path, struct rooms *rooms, struct store_meta *meta,
+                               struct journal *journal, struct problem *problem)
 {
     struct restoring restoring = {rooms, problem};
+    struct clock_reading present = meta->clock;
     struct database *database = database_open(path, meta, problem);
-    bool loaded = database && adopt_meta(rooms, meta, problem) &&
-                  database_load(database, restore_room, &restoring, problem);
-    database_close(database);
     journal->store_id = meta->store_id;
-    return loaded &&
-           (journal_open(journal, path) || problem_set(problem, "cannot write its journal: %m")) &&
-           journal_replay(journal, meta->saved_generation, replay_records, &restoring, problem);
+    if (database && adopt_meta(rooms, meta, present, problem) &&
+        database_load(database, restore_room, &restoring, problem) &&
+        (journal_open(journal, path) || problem_set(problem, "cannot write its journal: %m")) &&
+        journal_replay(journal, meta->saved_generation, replay_records, &restoring, problem)) {
+        return database;
+    }
+    database_close(database);
+    return NULL;
 }
 
 void store_resume(const char *path, struct rooms *rooms, const struct journal *journal)
@@ -61,12 +69,13 @@ void store_resume(const char *path, struct rooms *rooms, const struct journal *j
     if (journal->dropped) {
         rooms_log(
             rooms, SEVERITY_WARNING,
-            "store %s: dropped the last %zu bytes of its journal, which were cut short or spoilt",
+            "store %s: dropped the last %zu bytes of its journal, a write that was never finished",
             path, journal->dropped);
     }
     if (unserved) {
         rooms_log(rooms, SEVERITY_WARNING,
-                  "no block produces %zu of the stored rooms; they are kept but not served",
+                  "%zu of the stored rooms are now passed, or no block produces them; they are "
+                  "kept but not served",
                   unserved);
     }
 }

@@ -1,6 +1,7 @@
 #include "store/store.h"
 
 #include "base/clock.h"
+#include "base/memory.h"
 #include "rooms/backlog.h"
 #include "rooms/records.h"
 #include "store/restore.h"
@@ -11,7 +12,7 @@
 #include <unistd.h>
 
 #define CHECKPOINT_PERIOD (5 * SECOND)
-/* With no change at all, so that the store knows until when it was in the cluster. */
+/* With no change at all, to save the clock and until when the broker was in its cluster. */
 #define IDLE_PERIOD MINUTE
 #define FAILURE_PERIOD SECOND
 /* With the writer's SYNC_PERIOD, these keep a power cut's cost under a second. */
@@ -22,12 +23,15 @@ enum {
     CHECKPOINT_JOURNAL_SIZE = 32 << 20,
     FLUSH_SIZE = 64 << 10,
     BATCH_SIZE = 1 << 20,
+    DISK_CHECK_SIZE = 64 << 10, /* of journal, between two looks at the free space */
 };
 
 struct store {
     const char *path;
     struct rooms *rooms;
     int lock;
+    uint64_t boot;
+    struct database *database;
     struct journal journal;
     struct writer *writer;
     struct store_meta meta; /* as on disk */
@@ -39,11 +43,13 @@ struct store {
     bool has_hole;
 
     nanos checkpoint_at;
+    nanos idle_period;
+    bool is_short_of_space;
     bool in_checkpoint;
     bool covers_holes;
     size_t rooms_left;
     struct message *filling;
-    struct message *waiting; /* full, or failed, and to be sent at `retry_at` */
+    struct message *waiting; /* to be sent at `retry_at` */
     bool is_writing;
     nanos retry_at;
 };
@@ -60,6 +66,22 @@ static void fail(struct store *store, const char *what, const char *why)
     store->covers_holes = false;
 }
 
+/* Emptying the journal takes a checkpoint, which needs space. So on a small disk checkpoints come
+ * early, and the journal stops while the disk has twice its size left. False, with errno set. */
+static bool append(struct store *store, struct bytes records)
+{
+    off_t size = store->journal.size + (off_t)records.size;
+    if (size / DISK_CHECK_SIZE != store->journal.size / DISK_CHECK_SIZE) {
+        off_t disk_free = journal_disk_free(&store->journal);
+        store->is_short_of_space = size > disk_free / 16;
+        if (size > disk_free / 2) {
+            errno = ENOSPC;
+            return false;
+        }
+    }
+    return journal_append(&store->journal, records);
+}
+
 void store_flush(struct store *store)
 {
     struct buffer *records = &store->rooms->records;
@@ -68,7 +90,7 @@ void store_flush(struct store *store)
     }
     if (!store->has_hole) {
         errno = ENOMEM;
-        if (records->failed || !journal_append(&store->journal, buffer_bytes(records))) {
+        if (records->failed || !append(store, buffer_bytes(records))) {
             fail(store, "cannot write: ", strerror(errno));
         }
         writer_want_sync(store->writer);
@@ -89,13 +111,11 @@ static nanos checkpoint_time(const struct store *store)
     if (!store->is_ok) {
         return store->checkpoint_at + FAILURE_PERIOD;
     }
-    if (store->journal.size >= CHECKPOINT_JOURNAL_SIZE) {
+    if (store->journal.size >= CHECKPOINT_JOURNAL_SIZE || store->is_short_of_space) {
         return 0;
     }
-    if (store->rooms->unsaved_count) {
-        return store->checkpoint_at + CHECKPOINT_PERIOD;
-    }
-    return rooms_have_peers(store->rooms) ? store->checkpoint_at + IDLE_PERIOD : NEVER;
+    return store->checkpoint_at +
+           (store->rooms->unsaved_count ? CHECKPOINT_PERIOD : store->idle_period);
 }
 
 static void begin_checkpoint(struct store *store)
@@ -108,7 +128,15 @@ static void begin_checkpoint(struct store *store)
         store->has_hole = false;
     }
     store->in_checkpoint = true;
+    store->is_short_of_space = false;
+    store->idle_period = IDLE_PERIOD;
     store->rooms_left = store->rooms->unsaved_count;
+}
+
+static struct clock_reading read_clock(const struct store *store)
+{
+    return (struct clock_reading){records_clock(store->rooms), store->boot,
+                                  store_clock_uptime(store->rooms->now)};
 }
 
 static struct store_meta current_meta(const struct store *store, uint64_t saved_generation)
@@ -136,20 +164,32 @@ static bool fill(struct store *store)
         store->rooms_left -= added;
         return added;
     }
-    if (!store->rooms_left) {
-        struct store_meta meta = current_meta(store, store->journal.generation - 1);
-        buffer_put(body, (struct bytes){(const char *)&meta, sizeof meta});
-        if (body->failed) {
-            buffer_rewind(body, body->size);
-            return false;
-        }
-        store->filling->kind = WRITER_LAST_ROOMS;
-        store->in_checkpoint = false;
+    bool is_last = !store->rooms_left;
+    struct store_meta meta =
+        is_last ? current_meta(store, store->journal.generation - 1) : store->meta;
+    meta.clock = read_clock(store);
+    buffer_put(body, (struct bytes){(const char *)&meta, sizeof meta});
+    if (body->failed) {
+        buffer_rewind(body, body->size);
+        return false;
     }
+    store->filling->kind = is_last ? WRITER_LAST_ROOMS : WRITER_ROOMS;
+    store->in_checkpoint = !is_last;
     /* The database must never be ahead of the journal. */
     store_flush(store);
     store->waiting = store->filling;
     store->filling = NULL;
+    return true;
+}
+
+static bool unsave(struct store *store, const struct message *message)
+{
+    for (struct reader in = reader_of(writer_rooms_of(message)); in.left;) {
+        struct bytes topic = read_sized(&in);
+        if (!records_unsave(store->rooms, topic, read_sized(&in))) {
+            return false;
+        }
+    }
     return true;
 }
 
@@ -158,12 +198,18 @@ static void take_outcome(struct store *store, struct message *message)
     store->is_writing = false;
     if (message->tag == WRITER_FAILED) {
         fail(store, "", writer_problem(store->writer));
-        store->waiting = message;
         store->retry_at = store->rooms->now + FAILURE_PERIOD;
-        return;
-    }
-    if (message->kind == WRITER_LAST_ROOMS) {
-        store->meta.saved_generation = store->journal.generation - 1;
+        /* The next checkpoint begins with other rooms, and takes these as they are by then. If
+         * they did not fit, some may have been deleted. */
+        if (!unsave(store, message)) {
+            store->waiting = message;
+            return;
+        }
+        store->in_checkpoint = false;
+        store->checkpoint_at = store->rooms->now;
+    } else if (message->kind == WRITER_LAST_ROOMS) {
+        struct bytes rooms = writer_rooms_of(message);
+        memcpy(&store->meta, rooms.data + rooms.size, sizeof store->meta);
         store->checkpoint_at = store->rooms->now;
         if (!store->is_ok && store->covers_holes) {
             store->is_ok = true;
@@ -185,6 +231,8 @@ static nanos work_time(const struct store *store)
 static void work(struct store *store)
 {
     if (store->waiting) {
+        /* The last resort on a full disk, and only if all rooms are sure to fit in its place. */
+        store->waiting->number = store->has_hole ? 2 * memory_used() + BATCH_SIZE : 0;
         writer_send(store->writer, store->waiting);
         store->waiting = NULL;
         store->is_writing = true;
@@ -258,6 +306,7 @@ static bool checkpoint_now(struct store *store)
 static void free_store(struct store *store)
 {
     writer_stop(store->writer);
+    database_close(store->database);
     message_free(store->filling);
     message_free(store->waiting);
     journal_close(&store->journal);
@@ -275,7 +324,9 @@ void store_close(struct store *store)
     while (backlog_record_oldest(store->rooms)) {
     }
     store_flush(store);
+    /* A failure that is only now seen may have passed, or be cured by the last resort. */
     bool saved = checkpoint_now(store);
+    saved = saved || checkpoint_now(store);
     while (saved && (store->rooms->unsaved_count || store->journal.size || !store->is_ok)) {
         saved = checkpoint_now(store);
     }
@@ -287,12 +338,9 @@ void store_close(struct store *store)
 
 static bool start_writing(struct store *store, struct wake_up wake_up, struct problem *problem)
 {
-    const struct journal *journal = &store->journal;
-    uint64_t saved = store->meta.saved_generation;
-    /* A crash can fall between a checkpoint and the emptying of its journal. */
-    bool other_file_is_spent = journal->generation == saved + 1;
-    return (journal_cut_tail(journal) && (!other_file_is_spent || journal_empty(journal, saved)) &&
-            (store->writer = writer_start(store->path, wake_up))) ||
+    database_admit_readers(store->database);
+    return (journal_resume(&store->journal, store->meta.saved_generation) &&
+            (store->writer = writer_start(store->database, &store->journal, wake_up))) ||
            problem_set(problem, "cannot write: %m");
 }
 
@@ -305,11 +353,14 @@ struct store *store_open(const char *path, struct rooms *rooms, struct wake_up w
         return NULL;
     }
     *store = (struct store){.path = path, .rooms = rooms, .journal.files = {-1, -1}, .is_ok = true};
-    store->meta =
-        (struct store_meta){.store_id = rooms->writer, .writer = records_next_writer(rooms)};
+    store->boot = store_clock_boot();
+    store->meta = (struct store_meta){.store_id = rooms->writer,
+                                      .writer = records_next_writer(rooms),
+                                      .clock = read_clock(store)};
     struct problem cause;
     store->lock = database_lock(path, &cause);
-    if (store->lock < 0 || !store_restore(path, rooms, &store->meta, &store->journal, &cause) ||
+    if (store->lock < 0 ||
+        !(store->database = store_restore(path, rooms, &store->meta, &store->journal, &cause)) ||
         !start_writing(store, wake_up, &cause)) {
         problem_set(problem, "store %s %s", path, cause.text);
         free_store(store);
@@ -317,5 +368,6 @@ struct store *store_open(const char *path, struct rooms *rooms, struct wake_up w
     }
     store_resume(path, rooms, &store->journal);
     store->checkpoint_at = rooms->now;
+    store->idle_period = CHECKPOINT_PERIOD; /* the first one saves the boot */
     return store;
 }

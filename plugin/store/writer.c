@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "base/thread.h"
-#include "store/journal.h"
 
 #include <errno.h>
 #include <semaphore.h>
@@ -11,9 +10,8 @@
 #define SYNC_PERIOD (400 * MILLISECOND)
 
 struct writer {
-    const char *path;
     struct database *database;
-    struct journal journal;
+    struct journal journal; /* a copy, for its files and id */
     pthread_t thread;
     struct mailbox requests;
     struct mailbox replies;
@@ -38,31 +36,38 @@ static void post_reply(void *context)
     writer->wake_broker.call(writer->wake_broker.context);
 }
 
-static bool open_journal(struct writer *writer)
+struct bytes writer_rooms_of(const struct message *message)
 {
-    if (writer->journal.files[1] < 0) {
-        journal_close(&writer->journal);
-        return journal_open(&writer->journal, writer->path);
-    }
-    return true;
+    return (struct bytes){message->body.data, message->body.size - sizeof(struct store_meta)};
 }
 
 static bool save(struct writer *writer, const struct message *message)
 {
-    struct store_meta meta = {0};
-    if (!writer->database &&
-        !(writer->database = database_open(writer->path, &meta, &writer->problem))) {
-        return false;
-    }
-    struct bytes rooms = buffer_bytes(&message->body);
-    if (message->kind == WRITER_ROOMS) {
-        return database_save(writer->database, rooms, NULL, &writer->problem);
-    }
-    rooms.size -= sizeof meta;
+    const struct journal *journal = &writer->journal;
+    struct bytes rooms = writer_rooms_of(message);
+    struct store_meta meta;
     memcpy(&meta, rooms.data + rooms.size, sizeof meta);
-    return database_save(writer->database, rooms, &meta, &writer->problem) &&
-           ((open_journal(writer) && journal_empty(&writer->journal, meta.saved_generation)) ||
-            problem_set(&writer->problem, "cannot write: %m"));
+    bool is_last = message->kind == WRITER_LAST_ROOMS;
+    bool saved =
+        database_save(writer->database, rooms, &meta, journal_disk_free(journal), &writer->problem);
+
+    off_t needed = (off_t)message->number;
+    if (!saved && needed && database_is_full(writer->database) &&
+        journal_disk_use(journal) > needed) {
+        /* The newer file goes first, so that a crash leaves no gap. */
+        uint64_t older = meta.saved_generation + !is_last;
+        saved = journal_empty(journal, older + 1) && journal_empty(journal, older) &&
+                database_save(writer->database, rooms, &meta, journal_disk_free(journal),
+                              &writer->problem);
+    }
+    if (!saved || !is_last) {
+        return saved;
+    }
+    if (!journal_empty(journal, meta.saved_generation + 2)) {
+        return problem_set(&writer->problem, "cannot write: %m");
+    }
+    database_shrink(writer->database, journal_disk_free(journal));
+    return true;
 }
 
 static void *run(void *context)
@@ -79,26 +84,24 @@ static void *run(void *context)
         }
         if (clock_now() >= sync_at) {
             sync_at = clock_now() + SYNC_PERIOD;
-            if (atomic_exchange(&writer->wants_sync, false) &&
-                !(open_journal(writer) && journal_sync(&writer->journal))) {
+            if (atomic_exchange(&writer->wants_sync, false) && !journal_sync(&writer->journal)) {
                 atomic_store(&writer->sync_error, errno);
                 writer->wake_broker.call(writer->wake_broker.context);
             }
         }
     }
-    database_close(writer->database);
-    journal_close(&writer->journal);
     return NULL;
 }
 
-struct writer *writer_start(const char *path, struct wake_up wake_up)
+struct writer *writer_start(struct database *database, const struct journal *journal,
+                            struct wake_up wake_up)
 {
     struct writer *writer = calloc(1, sizeof *writer);
     if (!writer) {
         return NULL;
     }
-    writer->path = path;
-    writer->journal = (struct journal){.files = {-1, -1}};
+    writer->database = database;
+    writer->journal = *journal;
     writer->wake_broker = wake_up;
     writer->requests.wake_up = (struct wake_up){post_request, writer};
     writer->replies.wake_up = (struct wake_up){post_reply, writer};

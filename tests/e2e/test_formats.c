@@ -151,7 +151,8 @@ static void like_each_room(struct node node)
 E2E_TEST(a_clustered_store_in_format_1_opens_whole_by_itself)
 {
     struct node node = node_with_store(CLUSTER_FIXTURES);
-    const char *lines = text(STORE "%s", cluster_blocks("never"));
+    /* Its room with `expire` is far older than that, but counts as updated at the first start. */
+    const char *lines = text(STORE "%s", cluster_blocks("1m"));
     for (int likes = 0; likes < 3; likes++) {
         node_restart(&node, NULL, lines);
         assert_counts(node, likes);

@@ -1,6 +1,7 @@
 /* What a broker with a store serves after a restart. */
-#include "e2e/solo.h"
+#include "e2e/store_rig.h"
 
+#include <sqlite3.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -174,10 +175,7 @@ E2E_TEST(a_backup_of_a_running_broker_can_be_restored)
     const char *store = broker_file(solo.broker, STORE_NAME);
     const char *backup = broker_file(solo.broker, "backup.db");
     folds_to("room/a", "{\"a\":1}", "{\"a\":1}");
-    /* A backup has what the last checkpoint had, and a checkpoint empties the journals. */
-    wait_until(file_size(broker_file(solo.broker, STORE_NAME ".log0")) +
-                   file_size(broker_file(solo.broker, STORE_NAME ".log1")) ==
-               0);
+    await_checkpoint();
     assert_int_equal(child_run(WORDS("sqlite3", store, text(".backup %s", backup)), NULL), 0);
     folds_to("room/a", "{\"later\":1}", "{\"a\":1,\"later\":1}");
     expect_metric("store/ok", "1");
@@ -193,6 +191,43 @@ E2E_TEST(a_backup_of_a_running_broker_can_be_restored)
     broker_kill(solo.broker);
     solo_relaunch();
     expect("room/a", "{\"a\":1,\"b\":2}");
+}
+
+E2E_TEST(a_reader_does_not_hold_up_a_store_restored_from_vacuum_into)
+{
+    solo_start(STORE QUICK);
+    const char *store = broker_file(solo.broker, STORE_NAME);
+    const char *backup = broker_file(solo.broker, "backup.db");
+    accepted("room/a", "{\"a\":1}");
+    broker_stop(solo.broker);
+    assert_int_equal(child_run(WORDS("sqlite3", store, text("VACUUM INTO '%s'", backup)), NULL), 0);
+    for (const char *const *name = STORE_FILES; *name; name++) {
+        remove(broker_file(solo.broker, *name));
+    }
+    assert_int_equal(rename(backup, store), 0);
+    solo_relaunch();
+
+    sqlite3 *reader;
+    assert_int_equal(sqlite3_open(store, &reader), SQLITE_OK);
+    assert_int_equal(sqlite3_exec(reader, "BEGIN; SELECT * FROM rooms", NULL, NULL, NULL),
+                     SQLITE_OK);
+    folds_to("room/a", "{\"b\":2}", "{\"a\":1,\"b\":2}");
+    await_checkpoint();
+    assert_int_equal(broker_log_count(solo.broker, "a crash would"), 0);
+    sqlite3_close(reader);
+}
+
+E2E_TEST(stored_rooms_that_are_passed_are_counted_and_kept)
+{
+    solo_start(STORE QUICK OPT "room room/#\n");
+    for (const char *const *topic = WORDS("room/a", "room/a/ask", "room/b"); *topic; topic++) {
+        accepted(*topic, "1");
+    }
+    restart_with(QUICK OPT "pass room/b\n" OPT "room room/#\n" OPT "pass_level ask\n");
+    assert_contains(broker_log(solo.broker), "2 of the stored rooms are now passed");
+    restart_with(QUICK OPT "room room/#\n");
+    expect("room/a/ask", "1");
+    expect("room/b", "1");
 }
 
 static void relaunch_in_its_folder(void)
@@ -232,6 +267,8 @@ int main(void)
         e2e_test(nobody_else_can_read_the_files),
         e2e_test(disk_use_follows_the_state_and_not_the_traffic),
         e2e_test(a_backup_of_a_running_broker_can_be_restored),
+        e2e_test(a_reader_does_not_hold_up_a_store_restored_from_vacuum_into),
+        e2e_test(stored_rooms_that_are_passed_are_counted_and_kept),
         e2e_test(a_name_that_sqlite_reads_specially_is_still_a_file),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,4 +1,5 @@
 /* kill -9 at seeded moments. SEED=n in the environment picks other moments. */
+#include "e2e/store_rig.h"
 #include "e2e/workload.h"
 
 #include <stdlib.h>
@@ -39,11 +40,11 @@ static void assert_not_behind(struct client *before, struct client *after, const
     }
 }
 
-/* A checkpoint starts the other journal, and ends by emptying the first. */
+/* A checkpoint starts the other journal, and ends by cutting the first to its header. */
 static bool is_in_checkpoint(const struct broker *broker)
 {
-    return file_size(broker_file(broker, STORE_NAME ".log0")) > 0 &&
-           file_size(broker_file(broker, STORE_NAME ".log1")) > 0;
+    return file_size(broker_file(broker, STORE_NAME ".log0")) > JOURNAL_HEADER_SIZE &&
+           file_size(broker_file(broker, STORE_NAME ".log1")) > JOURNAL_HEADER_SIZE;
 }
 
 struct plan {

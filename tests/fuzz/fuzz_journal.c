@@ -74,10 +74,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     bool stopped =
         rest.size && records_restore(core->rooms, bytes_of(EXERCISED_ROOM), rest) != RESTORE_OK;
-    size_t good =
-        journal_scan(buffer_bytes(&file), STORE_ID, GENERATION, replay, core->rooms, &stopped);
-    if (!stopped) {
-        assert(good == whole);
+    struct journal journal = {.store_id = STORE_ID};
+    struct problem problem;
+    if (!stopped &&
+        journal_scan(&journal, buffer_bytes(&file), GENERATION, replay, core->rooms, &problem)) {
+        assert((size_t)journal.size <= whole);
         records_resume(core->rooms);
         core_run_for(core, SECOND);
         /* A forged stamp can put the clock where time itself runs out. */

@@ -199,6 +199,7 @@ static size_t publish_and_keep(struct history *history, struct core *broker, str
         read_sized(&record);
         struct buffer *change = &history->changes[history->count++];
         buffer_put(change, read_sized(&record));
+        read_u64(&record);
         check(history, change_is_valid(buffer_bytes(change)));
     }
     return history->count - before;

@@ -25,15 +25,22 @@ static void start_recording(const char *options)
     records_resume(core->rooms);
 }
 
-/* The new core's time of day is `downtime` after the old one's start. Returns the unserved. */
-static size_t restart(const char *options, nanos downtime)
+/* The new core starts `downtime` after the old one started, by the store's clock, and its time of
+ * day is off by `wall_error`. Returns the unserved. */
+static size_t restart_with_error(const char *options, nanos downtime, nanos wall_error)
 {
     struct buffer records = take_records();
     start(options);
-    core->rooms->clock_offset += downtime;
+    records_set_clock(core->rooms, records_clock(core->rooms) + downtime);
+    core->rooms->clock_offset += downtime + wall_error;
     assert_int_equal(records_replay(core->rooms, buffer_bytes(&records)), RESTORE_OK);
     buffer_free(&records);
     return records_resume(core->rooms);
+}
+
+static size_t restart(const char *options, nanos downtime)
+{
+    return restart_with_error(options, downtime, 0);
 }
 
 TEST(replaying_over_any_newer_checkpoint_applies_nothing_twice)
@@ -121,11 +128,46 @@ TEST(expiry_counts_the_time_that_the_broker_was_down)
     }
 }
 
+TEST(expiry_counts_from_the_last_event_whatever_the_wall_clock_says)
+{
+    static const char OPTIONS[] = "expire 10s\nevent /ring";
+    for (nanos error = -48 * HOUR; error <= 48 * HOUR; error += 48 * HOUR) {
+        start_recording(OPTIONS);
+        accepted("room/a", "{'a':1}");
+        run_until_ms(3000);
+        accepted("room/a", "{'ring':1}");
+        restart_with_error(OPTIONS, 4 * SECOND, error);
+        run_until_ms(60000);
+        assert_frames("0 room/a #2 {'a':1}\n9000 room/a #3 \n");
+    }
+}
+
+TEST(rooms_that_were_freed_after_a_failed_save_are_saved_again)
+{
+    start_recording("");
+    accepted("room/unserved", "1");
+    accepted("room/deleted", "1");
+    restart("room room/deleted", 0);
+    accepted("room/deleted", "");
+    run_until_ms(5000);
+    struct buffer failed = story_save();
+    run_until_ms(10000);
+    assert_int_equal(core->rooms->table.count, 0);
+    for (struct reader in = reader_of(buffer_bytes(&failed)); in.left;) {
+        struct bytes topic = read_sized(&in);
+        assert_true(records_unsave(core->rooms, topic, read_sized(&in)));
+    }
+    struct buffer again = story_save();
+    assert_true(bytes_equal(buffer_bytes(&again), buffer_bytes(&failed)));
+    buffer_free(&failed);
+    buffer_free(&again);
+}
+
 TEST(updates_still_win_after_the_wall_clock_was_set_back)
 {
     start_recording("expire 10s");
     accepted("room/a", "{'a':2}");
-    restart("expire 10s", -1000 * HOUR);
+    restart_with_error("expire 10s", 0, -1000 * HOUR);
     accepted("room/a", "{'a':1}");
     run_until_ms(60000);
     assert_frames("0 room/a #1 {'a':1}\n10000 room/a #2 \n");
@@ -209,6 +251,8 @@ int main(void)
         core_test(an_unretained_room_sends_only_what_was_held),
         core_test(a_held_deletion_goes_out),
         core_test(expiry_counts_the_time_that_the_broker_was_down),
+        core_test(expiry_counts_from_the_last_event_whatever_the_wall_clock_says),
+        core_test(rooms_that_were_freed_after_a_failed_save_are_saved_again),
         core_test(updates_still_win_after_the_wall_clock_was_set_back),
         core_test(a_room_that_no_block_produces_is_saved_but_not_served),
         core_test(what_follows_a_stamp_from_the_far_future_can_be_read_back),

@@ -2,6 +2,7 @@
 #include "rooms/records.h"
 #include "store/journal.h"
 #include "store/store.h"
+#include "store/store_clock.h"
 #include "support/scratch.h"
 #include "support/text.h"
 #include "support/wait.h"
@@ -70,9 +71,15 @@ static const char *copy_of(const char *from)
     return to;
 }
 
+enum {
+    HEADER_SIZE = 28
+};
+
+/* 0 without a block. */
 static size_t journal_size(int file)
 {
-    return file_size(text("%s.log%d", path, file));
+    size_t size = file_size(text("%s.log%d", path, file));
+    return size > HEADER_SIZE ? size : 0;
 }
 
 static void take_and_flush(size_t first, size_t end)
@@ -136,44 +143,65 @@ static bool replay(void *unused, struct bytes records)
 }
 
 /* The store takes its id from its first core's writer, which is 1. */
-static size_t scan(struct bytes file, uint64_t store_id, uint64_t generation)
+static bool scan(struct bytes file, uint64_t store_id, uint64_t generation)
 {
-    bool stopped = false;
+    struct journal journal = {.store_id = store_id};
+    struct problem problem;
     start(STORY_OPTIONS);
-    size_t good = journal_scan(file, store_id, generation, replay, NULL, &stopped);
-    assert_false(stopped);
-    return good;
+    return journal_scan(&journal, file, generation, replay, NULL, &problem);
 }
 
 TEST(a_journal_cut_at_any_byte_gives_the_updates_before_the_cut)
 {
     struct told told = tell_story();
     for (size_t size = 0; size <= told.size; size++) {
-        assert_in_range(scan((struct bytes){told.bytes, size}, 1, 1), 0, size);
+        assert_true(scan((struct bytes){told.bytes, size}, 1, 1));
         assert_story_states(states_within(&told, size));
     }
 }
 
-TEST(a_bit_flipped_at_any_byte_gives_the_updates_before_it)
+TEST(a_journal_that_a_power_cut_left_ending_in_zeros_gives_the_updates_before_them)
 {
     struct told told = tell_story();
-    for (size_t at = 0; at < told.size; at++) {
-        char good = told.bytes[at];
-        told.bytes[at] = (char)(good ^ 1 << at % 8);
-        assert_in_range(scan((struct bytes){told.bytes, told.size}, 1, 1), 0, at);
-        assert_story_states(states_within(&told, at));
-        told.bytes[at] = good;
+    for (size_t steps = STORY_STEPS; steps-- > 0;) {
+        size_t size = told.ends[steps] ? told.ends[steps] + 20 : 0;
+        if (size < told.ends[steps + 1]) {
+            memset(told.bytes + size, 0, told.size - size);
+            assert_true(scan((struct bytes){told.bytes, told.size}, 1, 1));
+            assert_story_states(told.states[steps]);
+        }
     }
 }
 
-TEST(a_journal_of_another_store_or_generation_gives_nothing)
+TEST(a_journal_with_any_one_bit_flipped_is_refused)
+{
+    struct told told = tell_story();
+    for (size_t bit = 0; bit < 8 * told.size; bit++) {
+        told.bytes[bit / 8] = (char)(told.bytes[bit / 8] ^ 1 << bit % 8);
+        assert_false(scan((struct bytes){told.bytes, told.size}, 1, 1));
+        told.bytes[bit / 8] = (char)(told.bytes[bit / 8] ^ 1 << bit % 8);
+    }
+}
+
+TEST(a_journal_of_another_store_or_a_later_generation_is_refused)
 {
     struct told told = tell_story();
     struct bytes file = {told.bytes, told.size};
-    assert_int_equal(scan(file, 1, 1), told.size);
-    assert_int_equal(scan(file, 2, 1), 0);
-    assert_int_equal(scan(file, 1, 3), 0);
+    assert_true(scan(file, 1, 1));
+    assert_false(scan(file, 2, 1));
+    assert_false(scan(file, 1, UINT64_MAX));
+    assert_true(scan(file, 1, 3));
     assert_story_states(told.states[0]);
+}
+
+TEST(the_clock_counts_downtime_only_within_one_known_boot)
+{
+    struct clock_reading saved = {.time = HOUR, .boot = 7, .uptime = MINUTE};
+    assert_int_equal(store_clock_resume(saved, 7, 3 * MINUTE), HOUR + 2 * MINUTE);
+    assert_int_equal(store_clock_resume(saved, 7, SECOND), HOUR);
+    assert_int_equal(store_clock_resume(saved, 8, 3 * MINUTE), HOUR);
+    saved.boot = 0;
+    assert_int_equal(store_clock_resume(saved, 0, 3 * MINUTE), HOUR);
 }
 
 TEST(writing_goes_on_after_a_torn_tail)
@@ -258,6 +286,37 @@ TEST(a_hole_in_the_journal_shows_until_a_checkpoint_covers_it)
     assert_reopens_the_same(copy_of(path));
 }
 
+static nanos age_of(const char *topic)
+{
+    return core->rooms->now - rooms_find(core->rooms, bytes_of(topic))->last_update;
+}
+
+/* Each core's monotonic clock starts at the same time, so no downtime is added. */
+TEST(idle_time_is_saved_each_minute)
+{
+    open_store(new_path());
+    accepted("live/a/info", "{}");
+    store_flush(store);
+    begin_checkpoint();
+    finish_checkpoint(1);
+    wait_until((store_step(store), store_wake_time(store) == core->rooms->now + MINUTE));
+    core_run_for(core, MINUTE);
+    wait_until((store_step(store), store_wake_time(store) == core->rooms->now + MINUTE));
+    open_store(copy_of(path));
+    assert_in_range(age_of("live/a"), 65 * SECOND, 66 * SECOND);
+}
+
+TEST(a_room_of_format_1_ages_from_the_first_start)
+{
+    open_store(copy_of("tests/fixtures/format-1-cluster/rooms.db"));
+    assert_int_equal(age_of("live/untaken"), 0);
+    assert_int_equal(age_of("live/late"), 0);
+    core_run_for(core, HOUR);
+    open_store(path);
+    assert_in_range(age_of("live/untaken"), HOUR, HOUR + SECOND);
+    assert_in_range(age_of("live/late"), HOUR, HOUR + SECOND);
+}
+
 TEST(opening_without_memory_fails_and_loses_nothing)
 {
     open_store(new_path());
@@ -339,8 +398,12 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         store_test(a_journal_cut_at_any_byte_gives_the_updates_before_the_cut),
-        store_test(a_bit_flipped_at_any_byte_gives_the_updates_before_it),
-        store_test(a_journal_of_another_store_or_generation_gives_nothing),
+        store_test(a_journal_that_a_power_cut_left_ending_in_zeros_gives_the_updates_before_them),
+        store_test(a_journal_with_any_one_bit_flipped_is_refused),
+        store_test(a_journal_of_another_store_or_a_later_generation_is_refused),
+        store_test(the_clock_counts_downtime_only_within_one_known_boot),
+        store_test(idle_time_is_saved_each_minute),
+        store_test(a_room_of_format_1_ages_from_the_first_start),
         store_test(writing_goes_on_after_a_torn_tail),
         store_test(crashes_while_both_journal_files_are_in_use_lose_nothing),
         store_test(a_journal_that_a_checkpoint_did_not_get_to_empty_is_not_replayed),

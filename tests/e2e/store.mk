@@ -1,0 +1,2 @@
+# test_store_clocks.c loads libfaketime into brokers.
+TEST_PACKAGES += libfaketime
