@@ -7,10 +7,14 @@
 
 /* A deletion is remembered for so long. */
 #define DELETION_MEMORY HOUR
+/* Heartbeats keep batches closer than this, so a longer step is an outage or a jump of the clock.
+ */
+#define MAX_CLOCK_STEP (3 * SECOND)
 
 enum command {
     COMMAND_TIME,   /* -> Redis's seconds and microseconds, the last batch's clock, a lineage */
-    COMMAND_APPEND, /* -> the new entry's id, the id that the Stream began with */
+    COMMAND_APPEND, /* -> 1 if Redis is full, else 0; then, unless it refused the batch, the new
+                       entry's id, the id that the Stream began with, and the clock's last jump */
     COMMAND_FIRST,  /* -> the first entry */
     COMMAND_SCAN,   /* -> the next cursor, then topics and snapshots */
     COMMAND_READ,   /* -> the Stream's key, then entries: an id, then fields and values */
@@ -49,8 +53,9 @@ void snapshots_add(struct snapshots *snapshots, const char *prefix, struct bytes
 /* With `inherits`, it also takes a lineage that was bequeathed, if there is one. */
 void command_time(struct buffer *out, const char *prefix, bool inherits);
 void command_bequeath(struct buffer *out, const char *prefix, uint64_t bequest);
+/* A full Redis takes the batch only if it `is_forced`. */
 void command_append(struct buffer *out, const char *prefix, struct bytes batch, stamp clock,
-                    const struct claims *claims);
+                    const struct claims *claims, bool is_forced);
 void command_first(struct buffer *out, const char *prefix);
 void command_scan(struct buffer *out, const char *prefix, struct bytes cursor, size_t count);
 void command_read(struct buffer *out, const char *prefix, struct stream_id after);

@@ -7,6 +7,8 @@
  *   items.c    acts on the offers and claims in them, and sends the frames
  *   replica.c  keeps what the Stream said apart from what only this broker knows
  *   rejoin.c   brings a room back in step after an outage
+ *   ages.c     how long ago a room was updated, on any broker
+ *   full.c     what is still shared while Redis is full
  *   peers.c    who else is alive
  *   lineage.c  when this run takes over the counts of earlier ones
  *   tidy.c     snapshots rooms and trims the Stream
@@ -23,6 +25,8 @@
 #define HEARTBEAT_PERIOD SECOND
 /* Being woken for a batch costs Redis more than many rooms in it do. */
 #define BATCH_PERIOD (10 * MILLISECOND)
+/* After an outage, others need time to offer the updates that keep a room from expiring. */
+#define EXPIRY_HOLD (6 * SECOND)
 
 TAILQ_HEAD(shared_rooms, shared_room);
 
@@ -51,6 +55,7 @@ struct shared_room {
     bool is_ahead : 1;         /* we sent a frame that the Stream may not cover... */
     bool has_demanded : 1;     /* ...and have asked for a shared one to follow it */
     bool has_missed_frame : 1; /* and rejoins once the Stream has been read up to the present */
+    bool was_written : 1;      /* by this broker, so it may know of an update that others do not */
     bool needs_offer : 1;
     bool is_urgent : 1;
     struct round round;
@@ -62,6 +67,7 @@ enum phase {
     PHASE_LOCATING,  /* asked where the Stream begins */
     PHASE_LOADING,   /* reading snapshots */
     PHASE_REPLAYING, /* reading the Stream up to the present */
+    PHASE_FULL,      /* reading and tidying, until Redis has memory again */
     PHASE_LIVE,
 };
 
@@ -81,6 +87,7 @@ struct outbox {
         uint64_t bytes_before;
     } unseen[MAX_UNSEEN_BATCHES];
     nanos round_trip;
+    nanos last_sample;
 };
 
 /* A reply that is being worked through, a room at a time. */
@@ -141,6 +148,12 @@ struct cluster {
     uint64_t provisional_writer;
     stamp redis_offset; /* from monotonic time to Redis's */
     nanos stream_born;
+    stamp steady_since; /* the cluster's clock has not jumped since then */
+    nanos load_offset;  /* `clock_offset` when reading the snapshots began */
+
+    bool is_full;     /* Redis said so at the last append */
+    bool was_refused; /* a batch was, and there has been no PHASE_FULL since */
+    nanos full_since;
 
     unsigned live_count;
     bool was_away_long;
@@ -196,6 +209,7 @@ void outbox_reset(struct cluster *cluster);
 void outbox_add(struct cluster *cluster, const struct item *item);
 void outbox_flush(struct cluster *cluster, unsigned flags);
 nanos outbox_flush_time(const struct cluster *cluster);
+void outbox_note_answer(struct cluster *cluster);
 void outbox_note_seen(struct cluster *cluster, uint64_t serial);
 bool outbox_is_full(const struct cluster *cluster);
 /* How long past a deadline to wait for Redis, and since when Redis has owed us and not moved. */
@@ -218,6 +232,17 @@ bool replica_join(struct cluster *cluster, struct room *room, struct bytes chang
 bool replica_compare(struct cluster *cluster, struct room *room, stamp forget_until);
 void replica_purge(struct cluster *cluster, struct room *room);
 
+/* ages.c. The first two come before the change is joined. False when out of memory. */
+void ages_hear_snapshot(struct cluster *cluster, struct room *room, struct bytes state);
+/* For an offer, or an event in a room that expires. */
+bool ages_hear(struct cluster *cluster, struct room *room, const struct item *item);
+bool ages_is_report(const struct item *offer);
+/* Sends a report if this broker knows of a later update than the Stream does. */
+void ages_report(struct cluster *cluster, struct room *room);
+
+/* full.c. False when out of memory. */
+bool full_shrink(struct cluster *cluster, struct room *room);
+
 /* rejoin.c */
 /* Refreshes the room and, once in each live session, settles it with the cluster. */
 bool rejoin(struct cluster *cluster, struct room *room);
@@ -228,6 +253,8 @@ void rejoin_if_behind(struct cluster *cluster, struct room *room);
 /* pacer.c */
 extern const struct pacer cluster_pacer;
 void pacer_offer(struct cluster *cluster, struct room *room);
+/* Offers `cluster->difference` outside the room's round. */
+void pacer_offer_aside(struct cluster *cluster, struct room *room);
 /* Begins the wait for the next frame. `due` may be 0. */
 void pacer_new_round(struct cluster *cluster, struct room *room, nanos due);
 /* When the offers that wait in the Stream are due. */

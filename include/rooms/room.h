@@ -23,7 +23,7 @@ struct room {
     struct crowd *crowd;        /* the one that was used last, or NULL */
     nanos due;
     nanos last_frame;
-    nanos last_update;
+    nanos last_update;    /* on any broker; may be late but never early, as expiry counts from it */
     stamp unshared_since; /* the oldest write of ours that a cluster may lack */
     uint64_t seq;         /* of the last frame; 0 if that was empty */
     uint64_t frame_hash;  /* of the last frame */

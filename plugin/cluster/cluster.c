@@ -76,7 +76,11 @@ struct message *cluster_take_command(struct cluster *cluster)
 static void serve_entry(void *context, struct table_entry *entry)
 {
     struct cluster *cluster = context;
-    cluster_pacer.serve(cluster->rooms, (struct room *)entry);
+    if (cluster_is_live(cluster)) {
+        cluster_pacer.serve(cluster->rooms, (struct room *)entry);
+    } else if (cluster->phase == PHASE_FULL && !full_shrink(cluster, (struct room *)entry)) {
+        session_out_of_memory(cluster);
+    }
 }
 
 static void hand_over_entry(void *context, struct table_entry *entry)
@@ -132,11 +136,11 @@ bool cluster_step(struct cluster *cluster)
     struct rooms *rooms = cluster->rooms;
     bool worked = session_step(cluster);
     peers_check(cluster);
-    if (cluster_is_live(cluster)) {
+    if (cluster->phase >= PHASE_FULL) {
         worked |= tidy_step(cluster);
         if (cluster->walk_cursor != SIZE_MAX) {
             worked |= !outbox_is_full(cluster) && walk_step(cluster);
-        } else {
+        } else if (cluster_is_live(cluster)) {
             cluster->was_away_long = false;
             lineage_take_over(cluster);
             rooms->last_in_cluster = cluster->inbox.progress_at + rooms->clock_offset;
@@ -152,7 +156,7 @@ bool cluster_step(struct cluster *cluster)
 nanos cluster_wake_time(const struct cluster *cluster)
 {
     nanos at = earlier(session_wake_time(cluster), outbox_flush_time(cluster));
-    if (cluster_is_live(cluster)) {
+    if (cluster->phase >= PHASE_FULL) {
         bool may_walk = cluster->walk_cursor != SIZE_MAX && !outbox_is_full(cluster);
         at = earlier(at, may_walk ? 0 : tidy_wake_time(cluster));
     }

@@ -5,7 +5,10 @@
 #include <stdio.h>
 
 /* The scripts travel whole with each call, which is one batch of many rooms. So Redis has no
- * script cache to lose. */
+ * script cache to lose.
+ *
+ * A full Redis refuses a script's first write if that could take memory, but never a later one.
+ * So a script that has to get through begins with XTRIM, even if there is nothing to trim. */
 
 static const char TIME_SCRIPT[] =
     "return {redis.call('TIME'), redis.call('HGET', KEYS[2], 'clock') or '0',\n"
@@ -16,7 +19,18 @@ static const char TIME_SCRIPT[] =
  * entry names the one before it, so that a reader notices anything that Redis lost. */
 static const char APPEND_SCRIPT[] =
     "local stream, meta, now = KEYS[1], KEYS[2], ARGV[2]\n"
-    "local last, born, clock = unpack(redis.call('HMGET', meta, 'last', 'born', 'clock'))\n"
+    "local max_step, is_forced = tonumber(ARGV[#ARGV - 1]), ARGV[#ARGV] == '1'\n"
+    "local last, born, clock, steady =\n"
+    "  unpack(redis.call('HMGET', meta, 'last', 'born', 'clock', 'steady'))\n"
+    "steady = tonumber(steady) and steady or now\n"
+    "if now - (tonumber(clock) or 0) > max_step and now - steady > 0 then steady = now end\n"
+    "local written = redis.pcall('HSET', meta, 'steady', steady)\n"
+    "local is_full = type(written) == 'table'\n"
+    "if is_full then\n"
+    "  if not written.err:find('OOM ') then return written end\n"
+    "  if not is_forced then return 1 end\n"
+    "  redis.call('XTRIM', stream, 'MINID', 0)\n"
+    "end\n"
     "if not last or not born or redis.call('EXISTS', stream) == 0 then\n"
     "  last = redis.call('XADD', stream, '*', 'prev', '0-0')\n"
     "  born = last\n"
@@ -36,8 +50,8 @@ static const char APPEND_SCRIPT[] =
     "end\n"
     "last = redis.call('XADD', stream, '*', 'prev', last, 'prev_clock', clock or '0',\n"
     "  'batch', ARGV[1], 'wins', table.concat(wins))\n"
-    "redis.call('HSET', meta, 'last', last, 'clock', now)\n"
-    "return {last, born}\n";
+    "redis.call('HSET', meta, 'last', last, 'clock', now, 'steady', steady)\n"
+    "return {is_full and 1 or 0, last, born, steady}\n";
 
 /* Snapshots only ever move forward, and only from a broker that read this very Stream. So two
  * brokers may tidy at once, and none needs a lease. */
@@ -46,6 +60,7 @@ static const char TIDY_SCRIPT[] =
     "local position, order, trim_to, now, horizon = unpack(ARGV, 1, 5)\n"
     "if #redis.call('XRANGE', stream, position, position) == 0\n"
     "  or (redis.call('HGET', meta, 'saved') or '') > order then return 0 end\n"
+    "redis.call('XTRIM', stream, 'MINID', 0)\n"
     "redis.call('HSET', meta, 'saved', order)\n"
     "local living = {}\n"
     "for i = 1, (#ARGV - 5) / 2 do\n"
@@ -167,13 +182,15 @@ void command_bequeath(struct buffer *out, const char *prefix, uint64_t bequest)
 }
 
 void command_append(struct buffer *out, const char *prefix, struct bytes batch, stamp clock,
-                    const struct claims *claims)
+                    const struct claims *claims, bool is_forced)
 {
     put_script(out, prefix, APPEND_SCRIPT, 2 + claims->keys.count);
     put_words(out, &claims->keys);
     buffer_put_sized(out, batch);
     put_time(out, clock);
     put_words(out, &claims->limits);
+    put_time(out, MAX_CLOCK_STEP);
+    put_word(out, is_forced ? "1" : "0");
 }
 
 void command_first(struct buffer *out, const char *prefix)

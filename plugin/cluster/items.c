@@ -51,7 +51,7 @@ static bool take_offer(struct cluster *cluster, struct room *room, const struct 
     struct rooms *rooms = cluster->rooms;
     struct agreed *agreed = &room->shared->agreed;
     bool gained;
-    if (!replica_join(cluster, room, offer->change, &gained)) {
+    if (!ages_hear(cluster, room, offer) || !replica_join(cluster, room, offer->change, &gained)) {
         return false;
     }
     bool is_first = !agreed->is_pending;
@@ -65,7 +65,7 @@ static bool take_offer(struct cluster *cluster, struct room *room, const struct 
     agreed->seq = offer->sent_seq > agreed->seq ? offer->sent_seq : agreed->seq;
     const struct batch_header *batch = &cluster->inbox.batch;
     bool is_ours = batch->writer == rooms->writer;
-    if (is_ours && batch->serial >= cluster->history_began) {
+    if (is_ours && batch->serial >= cluster->history_began && !ages_is_report(offer)) {
         note_own_offer(cluster, room, offer);
     }
     if (!is_serving(cluster, room)) {
@@ -156,6 +156,22 @@ static bool take_win(struct cluster *cluster, struct room *room, const struct it
     return true;
 }
 
+static bool take_event(struct cluster *cluster, struct room *room, const struct item *event)
+{
+    if (room->rule && room->rule->expire && room->exists) {
+        if (!ages_hear(cluster, room, event)) {
+            return false;
+        }
+        tidy_note_change(cluster, room);
+    }
+    /* Events are not replayed, and their own broker sent them already. */
+    if (room->rule && cluster_is_live(cluster) &&
+        cluster->inbox.batch.writer != cluster->rooms->writer) {
+        room_send_event(cluster->rooms, room, event->change);
+    }
+    return true;
+}
+
 /* NULL, having dealt with it, if the topic is unusable or memory ran out. */
 static struct room *room_for(struct cluster *cluster, struct bytes topic, const char *what)
 {
@@ -182,10 +198,7 @@ void items_take_next(struct cluster *cluster)
         inbox->items.left = 0;
         return;
     }
-    /* Events are not replayed, and their own broker sent them already. */
-    if ((item.kind == ITEM_CLAIM && read_byte(&inbox->wins) != '1') ||
-        (item.kind == ITEM_EVENT &&
-         (!cluster_is_live(cluster) || inbox->batch.writer == rooms->writer))) {
+    if (item.kind == ITEM_CLAIM && read_byte(&inbox->wins) != '1') {
         return;
     }
     struct room *room = room_for(cluster, item.topic, "a room");
@@ -198,14 +211,14 @@ void items_take_next(struct cluster *cluster)
     if (session != cluster->session) {
         return;
     }
+    if (!(item.kind == ITEM_OFFER   ? take_offer
+          : item.kind == ITEM_CLAIM ? take_win
+                                    : take_event)(cluster, room, &item)) {
+        session_out_of_memory(cluster);
+        return;
+    }
     if (item.kind != ITEM_EVENT) {
-        if (!(item.kind == ITEM_OFFER ? take_offer : take_win)(cluster, room, &item)) {
-            session_out_of_memory(cluster);
-            return;
-        }
         tidy_note_change(cluster, room);
-    } else if (room->rule) {
-        room_send_event(rooms, room, item.change);
     }
     if (cluster_is_live(cluster)) {
         cluster_pacer.serve(rooms, room);
@@ -226,6 +239,7 @@ void items_take_snapshot(struct cluster *cluster)
     if (!room || stream_id_compare(snapshot.position, room->shared->snapshot_position) <= 0) {
         return;
     }
+    ages_hear_snapshot(cluster, room, snapshot.state);
     if (!replica_join(cluster, room, snapshot.state, &gained) ||
         !replica_compare(cluster, room, 0)) {
         session_out_of_memory(cluster);

@@ -49,12 +49,13 @@ void outbox_flush(struct cluster *cluster, unsigned flags)
         .writer = rooms->writer,
         .serial = ++outbox->sent,
         .clock = rooms_new_stamp(rooms),
-        .flags = flags | (cluster_is_live(cluster) ? 0U : BATCH_LOADING),
+        .flags = flags | (cluster->phase >= PHASE_FULL ? 0U : BATCH_LOADING),
     };
     buffer_rewind(&cluster->blob, 0);
     wire_put_batch(&cluster->blob, &header, buffer_bytes(&outbox->items));
+    /* Without its heartbeats a broker could not get in step, and so not free any memory. */
     command_append(&command->body, cluster->prefix, buffer_bytes(&cluster->blob), header.clock,
-                   &outbox->claims);
+                   &outbox->claims, !cluster_is_live(cluster) && !cluster->is_leaving);
     command->body.failed |= cluster->blob.failed || outbox->items.failed;
 
     outbox->unseen[header.serial % MAX_UNSEEN_BATCHES].sent_at = rooms->now;
@@ -75,17 +76,22 @@ nanos outbox_flush_time(const struct cluster *cluster)
     return outbox->flushed_at + (outbox->item_count ? BATCH_PERIOD : HEARTBEAT_PERIOD);
 }
 
+/* The longer of the last two samples: with too low an estimate offers miss their frame, and one
+ * hiccup should not make us patient for long. */
+void outbox_note_answer(struct cluster *cluster)
+{
+    struct outbox *outbox = &cluster->outbox;
+    nanos sample =
+        cluster->rooms->now - outbox->unseen[++outbox->answered % MAX_UNSEEN_BATCHES].sent_at;
+    outbox->round_trip = later(sample, outbox->last_sample);
+    outbox->last_sample = sample;
+}
+
 void outbox_note_seen(struct cluster *cluster, uint64_t serial)
 {
     struct outbox *outbox = &cluster->outbox;
-    if (serial <= outbox->seen || serial > outbox->sent) {
-        return;
-    }
-    outbox->seen = serial;
-    if (cluster_is_live(cluster)) {
-        /* Slow to rise and quick to fall, so that one hiccup does not make us patient for long. */
-        nanos sample = cluster->rooms->now - outbox->unseen[serial % MAX_UNSEEN_BATCHES].sent_at;
-        outbox->round_trip += (sample - outbox->round_trip) / (sample > outbox->round_trip ? 8 : 2);
+    if (serial > outbox->seen && serial <= outbox->sent) {
+        outbox->seen = serial;
     }
 }
 

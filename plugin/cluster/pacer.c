@@ -14,8 +14,7 @@
 
 /* The broker that offered first claims. The others wait this much longer, in case it has died. */
 #define BYSTANDER_DELAY (15 * MILLISECOND)
-/* After an outage, others need time to offer the updates that keep a room from expiring. */
-#define EXPIRY_HOLD (6 * SECOND)
+#define LEAD_REVIEW (300 * MILLISECOND)
 /* However busy Redis seems, no frame waits longer than this past its deadline. */
 #define MAX_LATENESS (5 * SECOND)
 
@@ -34,9 +33,11 @@ nanos pacer_agreed_due(const struct cluster *cluster, const struct room *room)
     return later(due, room_soonest_frame(rooms, room));
 }
 
+/* Updates that come after the last offer wait for the next frame, so the margin stays small. */
 static nanos lead_time(const struct cluster *cluster)
 {
-    return BATCH_PERIOD + 3 * MILLISECOND + 2 * cluster->outbox.round_trip;
+    nanos round_trip = cluster->outbox.round_trip;
+    return BATCH_PERIOD + 3 * MILLISECOND + round_trip + earlier(round_trip, 2 * BATCH_PERIOD);
 }
 
 void pacer_offer(struct cluster *cluster, struct room *room)
@@ -61,6 +62,19 @@ void pacer_offer(struct cluster *cluster, struct room *room)
     };
     room_clear_must_send(room);
     outbox_add(cluster, &offer);
+}
+
+void pacer_offer_aside(struct cluster *cluster, struct room *room)
+{
+    if (cluster->difference.failed) {
+        session_out_of_memory(cluster);
+        return;
+    }
+    outbox_add(cluster,
+               &(struct item){.kind = ITEM_OFFER,
+                              .topic = room_topic(room),
+                              .change = buffer_bytes(&cluster->difference),
+                              .deadline = rooms_clock(cluster->rooms) + room->rule->interval});
 }
 
 /* Step one of deciding a frame has been taken: by this broker's own copy of the last-frame time,
@@ -108,9 +122,13 @@ static nanos offer_time(const struct cluster *cluster, const struct room *room)
     if (!deadline_is_known || (shared->is_ahead && !shared->has_demanded)) {
         return 0;
     }
-    return shared->round.has_offered_late || shared->round.has_claimed
-               ? NEVER
-               : room->due - lead_time(cluster);
+    if (shared->round.has_offered_late || shared->round.has_claimed) {
+        return NEVER;
+    }
+    /* The round trip may rise meanwhile, so a time that is far off is worked out again. */
+    nanos at = room->due - lead_time(cluster);
+    nanos review_at = room->due - LEAD_REVIEW;
+    return review_at > cluster->rooms->now ? earlier(at, review_at) : at;
 }
 
 static nanos claim_time(const struct room *room)
@@ -207,7 +225,7 @@ static nanos serve_alone(struct cluster *cluster, struct room *room)
     }
     /* While the rooms are being read from Redis, their republishing waits for the result. */
     if (room->restored && room_is_retained(room)) {
-        if (cluster->phase != PHASE_WAITING && !room->due) {
+        if (cluster->phase != PHASE_WAITING && cluster->phase != PHASE_FULL && !room->due) {
             return rooms->now + SECOND;
         }
         room->unsent = true;
@@ -251,6 +269,7 @@ static bool prepare(struct rooms *rooms, struct room *room, bool to_write)
     if (!replica_refresh(cluster, room) || (to_write && !replica_set_apart(cluster, room))) {
         return false;
     }
+    room->shared->was_written |= to_write;
     room->shared->is_provisional |= to_write && !cluster->knows_time;
     return true;
 }
@@ -268,7 +287,7 @@ static void changed(struct rooms *rooms, struct room *room, bool urgent)
 static void sent_event(struct rooms *rooms, struct room *room, struct bytes event)
 {
     struct cluster *cluster = cluster_of(rooms);
-    if (!outbox_is_full(cluster)) {
+    if (cluster->phase != PHASE_FULL && !outbox_is_full(cluster)) {
         /* The others lay it over their state, so that should be ours. */
         if (room->unshared_since && room_is_in_step(cluster, room)) {
             note_write(cluster, room, false);

@@ -162,7 +162,9 @@ bool rejoin(struct cluster *cluster, struct room *room)
         return false;
     }
     shared->session = cluster->session;
-    if (!room->rule && shared->is_apart) {
+    if (room->rule) {
+        ages_report(cluster, room);
+    } else if (shared->is_apart) {
         pacer_offer(cluster, room);
     }
     return true;

@@ -40,6 +40,7 @@ bool replica_refresh(struct cluster *cluster, struct room *room)
         shared->agreed = (struct agreed){0};
         shared->snapshot_position = (struct stream_id){0};
         shared->is_apart = !state_is_blank(&room->state);
+        shared->was_written |= room->unshared_since != 0;
         state_clear(&shared->replica);
         tidy_unlist(cluster, shared);
     }
@@ -93,6 +94,7 @@ bool replica_compare(struct cluster *cluster, struct room *room, stamp forget_un
         return false;
     }
     if (!differs && !forget_until) {
+        shared->was_written |= own->header.updated > encoding.known->header.updated;
         /* An update that changed nothing here, being older, must not decide `retain follow`. */
         own->header.updated = encoding.known->header.updated;
         own->header.retained = encoding.known->header.retained;

@@ -7,6 +7,8 @@
 /* The link notices a silent Redis sooner. This is for one that answers but never shows us our
  * own batches. */
 #define MAX_STUCK (10 * SECOND)
+/* Time to trim the Stream. A Redis that takes a heartbeat may still refuse any larger batch. */
+#define FULL_HOLD (2 * SECOND)
 #define COMPLAINT_PERIOD (10 * SECOND)
 
 enum {
@@ -136,15 +138,24 @@ static void go_live(struct cluster *cluster)
     /* Deletions can have been forgotten only if this very Redis has run for long without us. */
     nanos absent_since = later(rooms->last_in_cluster - rooms->clock_offset, cluster->stream_born);
     cluster->was_away_long = rooms->last_in_cluster && rooms->now - absent_since > DELETION_MEMORY;
-    /* Not before: a snapshot can be from further on than a failover kept of the Stream. */
-    cluster->is_loaded = true;
     cluster->phase = PHASE_LIVE;
     cluster->live_count++;
     cluster->live_since = rooms->now;
     cluster->walk_cursor = 0;
-    cluster->tidy.mark = (struct stream_id){0};
     rooms->paused_until = 0;
     log_state(cluster, SEVERITY_NOTICE, "in reach at ", cluster->address);
+}
+
+static void wait_for_memory(struct cluster *cluster)
+{
+    cluster->phase = PHASE_FULL;
+    cluster->was_refused = false;
+    cluster->full_since = cluster->tidy.next_at = cluster->rooms->now;
+    cluster->rooms->paused_until = 0;
+    char cause[sizeof cluster->address + 64];
+    snprintf(cause, sizeof cause, "%s: it is out of memory (OOM); raise its maxmemory",
+             cluster->address);
+    log_state(cluster, SEVERITY_WARNING, "out of reach: ", cause);
 }
 
 void session_end_replay(struct cluster *cluster)
@@ -155,9 +166,12 @@ void session_end_replay(struct cluster *cluster)
         cluster->replay_lag = lag;
         cluster->replay_ends = cluster->outbox.sent + 1;
         cluster->outbox.flushed_at = cluster->rooms->now - HEARTBEAT_PERIOD;
-    } else {
-        go_live(cluster);
+        return;
     }
+    /* Not before: a snapshot can be from further on than a failover kept of the Stream. */
+    cluster->is_loaded = true;
+    cluster->tidy.mark = (struct stream_id){0};
+    (cluster->is_full || cluster->was_refused ? wait_for_memory : go_live)(cluster);
 }
 
 /* -1 if it is none, or is too large for a time in microseconds. */
@@ -210,6 +224,7 @@ static void locate(struct cluster *cluster)
     cluster->phase = PHASE_LOCATING;
     cluster->history++;
     cluster->history_began = cluster->outbox.sent + 1;
+    cluster->load_offset = cluster->rooms->clock_offset;
     outbox_flush(cluster, 0);
     struct message *command = session_begin_command(cluster, COMMAND_FIRST);
     if (command) {
@@ -220,20 +235,31 @@ static void locate(struct cluster *cluster)
 
 static bool note_append(struct cluster *cluster, struct reader strings)
 {
+    cluster->is_full = read_number(&strings) == 1;
+    if (cluster->is_full && !strings.left) {
+        stop(cluster);
+        cluster->was_refused = true;
+        return true;
+    }
     struct stream_id id;
     struct stream_id born;
     if (!stream_id_parse(read_sized(&strings), &id) ||
         !stream_id_parse(read_sized(&strings), &born)) {
         return false;
     }
+    cluster->steady_since = read_number(&strings) * MICROSECOND;
     cluster->stream_born =
         (nanos)(born.time % (uint64_t)(STAMP_LIMIT / MILLISECOND)) * MILLISECOND -
         cluster->redis_offset;
+    outbox_note_answer(cluster);
     /* Ids follow Redis's wall clock. If that went back, we would wait for entries in vain. */
-    if (++cluster->outbox.answered > cluster->outbox.seen && cluster->phase >= PHASE_REPLAYING &&
+    if (cluster->outbox.answered > cluster->outbox.seen && cluster->phase >= PHASE_REPLAYING &&
         stream_id_compare(id, cluster->read_until) <= 0 && !cluster->is_leaving) {
         session_restart(cluster, "it has lost recent writes, which the brokers now restore", true,
                         0);
+    } else if (cluster->phase == PHASE_FULL && !cluster->is_full && !cluster->is_leaving &&
+               cluster->rooms->now >= cluster->full_since + FULL_HOLD) {
+        go_live(cluster);
     }
     return true;
 }

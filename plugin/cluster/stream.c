@@ -48,6 +48,9 @@ static void note_batch(struct cluster *cluster)
     outbox_note_seen(cluster, batch->serial);
     if (cluster->phase == PHASE_REPLAYING && batch->serial >= cluster->replay_ends) {
         session_end_replay(cluster);
+    } else if (cluster->phase == PHASE_FULL && cluster->walk_cursor == SIZE_MAX &&
+               !cluster->inbox.items.left) {
+        cluster->walk_cursor = 0; /* each heartbeat starts a walk through the rooms (full.c) */
     }
 }
 

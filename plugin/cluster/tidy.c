@@ -4,6 +4,7 @@
 #include "cluster/node.h"
 
 #define TIDY_PERIOD (5 * SECOND)
+#define FULL_TIDY_PERIOD (500 * MILLISECOND)
 
 enum {
     MAX_CALL_ROOMS = 250,
@@ -63,8 +64,10 @@ static bool add_snapshot(struct cluster *cluster, struct shared_room *shared)
                                 state_bytes(state, &cluster->difference)};
     buffer_rewind(&cluster->blob, 0);
     wire_put_snapshot(&cluster->blob, &snapshot);
+    /* While Redis is full, no frame will come to end the wait. */
+    bool awaits_frame = shared->agreed.is_pending && cluster_is_live(cluster);
     snapshots_add(&cluster->tidy.snapshots, cluster->prefix, room_topic(room),
-                  buffer_bytes(&cluster->blob), !state_exists(state) && !shared->agreed.is_pending);
+                  buffer_bytes(&cluster->blob), !state_exists(state) && !awaits_frame);
     move_to(cluster, shared, &cluster->tidy.saving);
     return snapshot.state.size && !cluster->blob.failed;
 }
@@ -113,7 +116,8 @@ bool tidy_step(struct cluster *cluster)
         return false;
     }
     if (!tidy->in_pass) {
-        tidy->next_at = cluster->rooms->now + TIDY_PERIOD;
+        tidy->next_at =
+            cluster->rooms->now + (cluster_is_live(cluster) ? TIDY_PERIOD : FULL_TIDY_PERIOD);
         tidy->trim_to = tidy->mark;
         tidy->mark = cluster->position;
         tidy->left_in_pass = tidy->unsaved_count;

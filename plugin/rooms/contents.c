@@ -15,6 +15,9 @@ static void note_existence(struct rooms *rooms, struct room *room)
         rooms->stats.rooms += (size_t)(exists - room->exists);
     }
     room->exists = exists;
+    if (exists && !room->last_update) {
+        room->last_update = rooms->now;
+    }
 }
 
 static void leave_open_ring(struct rooms *rooms, struct room *room)
@@ -79,19 +82,13 @@ struct tree *room_open_top(struct rooms *rooms, struct room *room)
     return state_tree(&room->state) ? state_tree(&room->state) : room_unpack(rooms, room);
 }
 
-/* Expiry runs on the monotonic clock, so that no jump of the stamps' clock deletes rooms. */
-static void note_stamps(struct rooms *rooms, struct room *room, struct change_header header)
-{
-    if (header.updated && header.updated == state_header(&room->state).updated) {
-        room->last_update = earlier(header.updated - rooms->clock_offset, rooms->now);
-    }
-    note_existence(rooms, room);
-}
-
 void room_note_change(struct rooms *rooms, struct room *room, struct bytes change, bool is_own)
 {
     struct change_header header = change_open(change).header;
-    note_stamps(rooms, room, header);
+    if (is_own && header.updated) {
+        room->last_update = rooms->now;
+    }
+    note_existence(rooms, room);
     room_note_write(room, header, is_own);
     record_change(rooms, room, change, is_own);
 }
@@ -116,7 +113,7 @@ bool room_replace(struct rooms *rooms, struct room *room, struct bytes state)
     }
     leave_open_ring(rooms, room);
     backlog_discard(rooms, room);
-    note_stamps(rooms, room, state_header(&room->state));
+    note_existence(rooms, room);
     record_state(rooms, room, state);
     return true;
 }

@@ -6,10 +6,8 @@
 
 void room_put_off_expiry(struct rooms *rooms, struct room *room, stamp event_at)
 {
-    struct tree *tree = state_tree(&room->state);
-    if (room->exists && room->rule->expire && event_at > tree->header.updated) {
-        tree->header.updated = event_at;
-        tree->header.newest = later(tree->header.newest, event_at);
+    if (room->exists && room->rule->expire) {
+        tree_note_event(state_tree(&room->state), event_at);
         room->last_update = rooms->now;
         record_status(rooms, room);
     }

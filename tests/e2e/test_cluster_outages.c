@@ -84,8 +84,8 @@ E2E_TEST(out_of_memory)
     struct cluster cluster = start_live_room();
     redis_ask(cluster.redis, "CONFIG SET maxmemory 1");
     serve_apart(&cluster, "out of memory");
-    double connections = redis_info(cluster.redis, "cmdstat_hello:calls=");
-    wait_until((sleep_ms(20), redis_info(cluster.redis, "cmdstat_hello:calls=") > connections + 8));
+    double calls = redis_info(cluster.redis, "cmdstat_eval:calls=");
+    wait_until((sleep_ms(20), redis_info(cluster.redis, "cmdstat_eval:calls=") > calls + 8));
     assert_int_equal(broker_log_count(cluster.nodes[0].broker, OUT_OF_REACH), 1);
     redis_ask(cluster.redis, "CONFIG SET maxmemory 0");
     expect_agreement(&cluster);

@@ -7,8 +7,10 @@
 #include <jansson.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 
-static const char *const TOPICS[JUDGED_ROOMS] = {"live/a", "live/b", "tree/c", "last/d", "alarm/e"};
+static const char *const TOPICS[JUDGED_ROOMS] = {"live/a", "live/b",  "tree/c",
+                                                 "last/d", "alarm/e", "brief/f"};
 
 __attribute__((format(printf, 3, 4))) static void expect(struct judge *judge, bool holds,
                                                          const char *format, ...)
@@ -70,7 +72,7 @@ static void check_calm_frame(struct judge *judge, int node, const struct frame *
     enum judged_room room = room_of(frame->topic);
     const struct sighting *before = &judge->seen[node][room];
     /* A broker that slept through a room's deletion and return brings its old seq back. */
-    bool is_deleted_at_times = room == ROOM_TREE || room == ROOM_SCORE;
+    bool is_deleted_at_times = room == ROOM_TREE || room == ROOM_SCORE || room == ROOM_BRIEF;
     bool may_jump = before->may_repeat || (is_deleted_at_times && judge->has_restarted);
     expect(judge, !before->at || may_jump || frame->seq == before->seq + 1,
            "node %d jumped to seq %d in %s", node, (int)frame->seq, frame->topic);
@@ -83,13 +85,25 @@ static void check_calm_frame(struct judge *judge, int node, const struct frame *
     }
 }
 
+/* Each update to the brief room carries its own time, if it was taken in step with the cluster. */
+static void check_expiry(struct judge *judge, int node, const struct sighting *before)
+{
+    const char *time = strchr(before->payload, ':');
+    nanos updated_at = later(time ? strtoll(time + 1, NULL, 10) : 0, judge->brief_updated_at);
+    nanos age = judge->world->now - updated_at;
+    /* An update that is still on its way brings the room back. */
+    bool has_crossed = age < judge->interval + 50 * MILLISECOND + 3 * round_trip(judge);
+    expect(judge, !updated_at || has_crossed || age >= BRIEF_EXPIRY,
+           "node %d expired a room after %d ms", node, (int)(age / MILLISECOND));
+}
+
 static void on_frame(void *context, int node, const struct frame *frame)
 {
     struct judge *judge = context;
     nanos now = judge->world->now;
     enum judged_room room = room_of(frame->topic);
     struct sighting *before = &judge->seen[node][room];
-    judge->frames++;
+    judge->frames += room != ROOM_BRIEF;
     if (!frame->seq) {
         judge->events_seen[node]++;
         return;
@@ -111,6 +125,9 @@ static void on_frame(void *context, int node, const struct frame *frame)
     }
     if (room == ROOM_LIVE) {
         check_numbers(judge, node, frame);
+    }
+    if (room == ROOM_BRIEF && !frame->payload.size && *before->payload) {
+        check_expiry(judge, node, before);
     }
     note(before, frame, now);
 }
@@ -147,6 +164,7 @@ void judge_update(struct judge *judge, int node, int client, const char *topic, 
         judge->like_times[judge->likes] = world->now;
         judge->like_nodes[judge->likes++] = node;
     }
+    judge->updated_at[node] = world->now;
     judge->events += strstr(payload, "action") != NULL;
     expect(judge, world_update(world, node, client, topic, payload, true), "%s was refused", topic);
 
@@ -189,6 +207,13 @@ void judge_end(struct judge *judge, int node, bool gracefully)
     for (int room = 0; room < JUDGED_ROOMS; room++) {
         judge->seen[node][room].may_repeat = true;
     }
+    nanos safe_until = judge->world->now - UNJOURNALED_TIME;
+    if (!gracefully && judge->world->nodes[node].at_qos_0 && judge->updated_at[node] > safe_until) {
+        judge->may_lose = true;
+        for (long i = judge->likes - 1; i >= 0 && judge->like_times[i] > safe_until; i--) {
+            judge->like_nodes[i] = judge->like_nodes[i] == node ? -1 : judge->like_nodes[i];
+        }
+    }
     if (!has_store) {
         judge->may_lose |= !(gracefully && judge->is_calm);
         memset(judge->seen[node], 0, sizeof judge->seen[node]);
@@ -229,7 +254,7 @@ void judge_wait(struct judge *judge, nanos duration)
 
 static void check_agreement(struct judge *judge, int first_room)
 {
-    for (int room = first_room; room < JUDGED_ROOMS; room++) {
+    for (int room = first_room; room < ROOM_BRIEF; room++) {
         const struct sighting *right =
             judge->may_lose || judge->may_reorder ? &judge->seen[0][room] : &judge->expected[room];
         for (int node = 0; node < judge->world->node_count; node++) {
@@ -265,6 +290,10 @@ void judge_finish(struct judge *judge)
 
     uint64_t frames = judge->frames;
     judge_wait(judge, 16 * SECOND);
+    for (int node = 0; node < world->node_count; node++) {
+        expect(judge, !*judge->seen[node][ROOM_BRIEF].payload, "node %d never expires a room",
+               node);
+    }
     expect(judge, judge->frames == frames, "frames go on without a change");
     expect(judge, world->redis.end - world->redis.first <= 12 * (size_t)world->node_count,
            "the Stream is not trimmed");

@@ -10,8 +10,11 @@ enum judged_room {
     ROOM_TREE,  /* nested members and deletions */
     ROOM_LAST,  /* `last` with `unchanged skip` */
     ROOM_ALARM, /* `urgent` and `event` */
+    ROOM_BRIEF, /* `expire` and `event`; it may expire later than on the lone broker */
     JUDGED_ROOMS,
 };
+
+#define BRIEF_EXPIRY (8 * SECOND)
 
 enum {
     MAX_FRAME = 400,
@@ -32,7 +35,7 @@ struct judge {
     nanos interval;
     bool is_calm;       /* Redis is in reach throughout, so the stricter promises hold */
     bool has_restarted; /* a broker with a store has ended */
-    bool may_lose;      /* a broker without a store has ended */
+    bool may_lose;      /* a broker has ended with updates that it had not stored */
     bool may_reorder;   /* stamps could not be placed in true time */
     char failure[3 * MAX_FRAME];
 
@@ -48,6 +51,8 @@ struct judge {
     long likes;
     long likes_seen[MAX_NODES];
     long version_seen[MAX_NODES];
+    nanos updated_at[MAX_NODES]; /* when it last took an update */
+    nanos brief_updated_at;      /* the last update or event that all must have heard of */
     nanos started_at[MAX_NODES];
     long events;
     long events_seen[MAX_NODES];

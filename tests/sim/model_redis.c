@@ -97,6 +97,11 @@ static void append(struct call *call, size_t key_count, char *wins)
 {
     struct model_redis *redis = call->redis;
     const struct bytes *arguments = &call->words[3 + key_count];
+    bool is_full = redis->max_memory && model_memory_used(redis) >= redis->max_memory;
+    put_number(call->reply, is_full);
+    if (is_full && !number_of(call->words[call->count - 1])) {
+        return;
+    }
     if (!redis->end) {
         redis->born = add_entry(call, bytes_of(""), bytes_of(""));
     }
@@ -112,6 +117,10 @@ static void append(struct call *call, size_t key_count, char *wins)
     }
     put_id(call->reply, add_entry(call, arguments[0], (struct bytes){wins, key_count - 2}));
     put_id(call->reply, redis->born);
+    if (clock - redis->clock > number_of(call->words[call->count - 2])) {
+        redis->steady = later(redis->steady, clock);
+    }
+    put_number(call->reply, redis->steady);
     redis->clock = clock;
 }
 
@@ -227,7 +236,19 @@ void model_flush(struct model_redis *redis)
 {
     redis->first = redis->end = redis->room_count = redis->lineage_count = 0;
     redis->born = redis->saved = (struct stream_id){0};
-    redis->clock = 0;
+    redis->clock = redis->steady = 0;
+}
+
+size_t model_memory_used(const struct model_redis *redis)
+{
+    size_t used = 1;
+    for (size_t i = redis->first; i < redis->end; i++) {
+        used += redis->entries[i % MODEL_ENTRIES].batch.size;
+    }
+    for (size_t i = 0; i < redis->room_count; i++) {
+        used += redis->rooms[i].snapshot.size;
+    }
+    return used;
 }
 
 size_t model_snapshot_count(const struct model_redis *redis)

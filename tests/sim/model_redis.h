@@ -42,6 +42,8 @@ struct model_redis {
     struct stream_id born;
     struct stream_id saved;
     int64_t clock;
+    int64_t steady;
+    size_t max_memory; /* for batches and snapshots; 0: no limit */
     struct model_room rooms[MODEL_ROOMS];
     size_t room_count;
     struct bytes lineages[MODEL_LINEAGES];
@@ -56,4 +58,5 @@ void model_flush(struct model_redis *redis);
 bool model_execute(struct model_redis *redis, nanos wall_clock, struct bytes command, char *wins,
                    struct buffer *reply);
 
+size_t model_memory_used(const struct model_redis *redis);
 size_t model_snapshot_count(const struct model_redis *redis);

@@ -7,6 +7,10 @@
 
 #include <assert.h>
 
+/* As in store/store.c. */
+#define BACKLOG_PERIOD (520 * MILLISECOND)
+#define FLUSH_PERIOD (20 * MILLISECOND)
+
 static void must_restore(enum restore_result result)
 {
     assert(result == RESTORE_OK);
@@ -54,17 +58,53 @@ void node_start(struct sim_node *node, nanos now, uint64_t writer)
 
 static void flush(struct sim_node *node)
 {
+    node->flushed_at = node->rooms->records.size ? node->rooms->now : node->flushed_at;
     buffer_put(&node->journal, buffer_bytes(&node->rooms->records));
     buffer_rewind(&node->rooms->records, 0);
 }
 
-void node_kill(struct sim_node *node)
+/* Moves the clock on, and journals what the store's timers would have meanwhile. */
+static void advance(struct sim_node *node, nanos now)
 {
-    if (node->rooms) {
-        while (backlog_record_oldest(node->rooms)) {
-        }
+    struct rooms *rooms = node->rooms;
+    rooms->now = now + node->boot;
+    while (backlog_unrecorded_since(rooms) <= rooms->now - BACKLOG_PERIOD) {
+        backlog_record_oldest(rooms);
+    }
+    if (rooms->records.size && node->flushed_at + FLUSH_PERIOD <= rooms->now) {
         flush(node);
     }
+}
+
+/* Journals when broker/instance.c does: before an acknowledgement or a frame leaves. */
+static void pass_on(struct sim_node *node, bool is_acknowledged)
+{
+    if (is_acknowledged || node->rooms->stats.frames != node->frames_flushed) {
+        node->frames_flushed = node->rooms->stats.frames;
+        flush(node);
+    }
+}
+
+struct message *node_take_command(struct sim_node *node)
+{
+    struct message *command = cluster_take_command(node->cluster);
+    pass_on(node, command);
+    return command;
+}
+
+void node_close_store(struct sim_node *node)
+{
+    while (backlog_record_oldest(node->rooms)) {
+    }
+    flush(node);
+}
+
+void node_kill(struct sim_node *node, nanos now)
+{
+    if (node->rooms) {
+        advance(node, now);
+    }
+    node->frames_flushed = 0;
     rooms_destroy(node->rooms);
     cluster_destroy(node->cluster);
     node->rooms = NULL;
@@ -73,7 +113,8 @@ void node_kill(struct sim_node *node)
 
 void node_free(struct sim_node *node)
 {
-    node_kill(node);
+    rooms_destroy(node->rooms);
+    cluster_destroy(node->cluster);
     buffer_free(&node->saved_rooms);
     buffer_free(&node->journal);
 }
@@ -87,25 +128,29 @@ bool node_update(struct sim_node *node, nanos now, int client, const char *topic
     struct update update = {&route, bytes_of(payload), retained, &node->clients[client],
                             node->at_qos_0};
     struct problem cause;
-    node->rooms->now = now + node->boot;
-    return update_apply(node->rooms, &update, &cause);
+    advance(node, now);
+    bool accepted = update_apply(node->rooms, &update, &cause);
+    pass_on(node, !node->at_qos_0);
+    return accepted;
 }
 
 void node_disconnect(struct sim_node *node, nanos now, int client)
 {
-    node->rooms->now = now + node->boot;
+    advance(node, now);
     presence_disconnect(node->rooms, &node->clients[client]);
+    pass_on(node, false);
 }
 
 void node_run(struct sim_node *node, nanos now)
 {
-    node->rooms->now = now + node->boot;
+    advance(node, now);
     bool worked = true;
     for (int steps = 0; worked && !node->has_spun; steps++) {
         node->has_spun = steps > 100000;
         worked = node->cluster && cluster_step(node->cluster);
         worked |= rooms_step(node->rooms);
     }
+    pass_on(node, false);
 }
 
 nanos node_wake_time(const struct sim_node *node)

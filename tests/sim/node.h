@@ -12,9 +12,8 @@ struct sim_node {
     const struct config *config;
     struct outlet outlet;
     bool has_store;
-    bool at_qos_0; /* it takes all its updates so, but is never killed before it has journaled them
-                    */
-    nanos boot;    /* its monotonic clock is the world's plus this */
+    bool at_qos_0;    /* it takes all its updates so */
+    nanos boot;       /* its monotonic clock is the world's plus this */
     nanos wall_error; /* how wrong its wall clock is */
 
     struct rooms *rooms; /* NULL while it is not running */
@@ -24,6 +23,8 @@ struct sim_node {
 
     struct buffer saved_rooms; /* later ones replace earlier ones */
     struct buffer journal;
+    nanos flushed_at;
+    uint64_t frames_flushed;
     nanos clock_ahead;
     stamp last_in_cluster;
     uint64_t writer;
@@ -34,13 +35,21 @@ struct sim_node {
 
 void node_start(struct sim_node *node, nanos now, uint64_t writer);
 
-/* As by kill -9: the store keeps what was journaled. */
-void node_kill(struct sim_node *node);
+/* The longest that an update at QoS 0 waits for the journal. */
+#define UNJOURNALED_TIME (540 * MILLISECOND)
+
+/* As by kill -9: the store keeps only what a real broker would have journaled by now. */
+void node_kill(struct sim_node *node, nanos now);
+/* Journals everything, as a broker that stops does. */
+void node_close_store(struct sim_node *node);
 void node_free(struct sim_node *node);
 
 bool node_update(struct sim_node *node, nanos now, int client, const char *topic,
                  const char *payload, bool retained);
 void node_disconnect(struct sim_node *node, nanos now, int client);
+
+/* The next command for Redis, or NULL. */
+struct message *node_take_command(struct sim_node *node);
 
 /* Does all that is due. */
 void node_run(struct sim_node *node, nanos now);

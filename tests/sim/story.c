@@ -2,10 +2,13 @@
 
 #include "base/memory.h"
 
+#include <stdlib.h>
+
 const char OPTIONS[] = "room r/+\n"
                        "room r/+/like\nstate_topic r/{1}\nfield /likes\nfold count\n"
                        "room r/+/here\nstate_topic r/{1}\nfield /viewers\nfold presence\n"
-                       "room brief/+\nexpire 20s\n";
+                       "room brief/+\nexpire 20s\nevent /action\n"
+                       "room slow/+\nexpire 10m\n";
 
 struct world *world;
 struct sent sent[NODES][ROOMS];
@@ -13,6 +16,9 @@ struct sent sent[NODES][ROOMS];
 static void on_frame(void *context, int node, const struct frame *frame)
 {
     (void)context;
+    if (!frame->seq) {
+        return; /* an event */
+    }
     int room = frame->topic[strlen(frame->topic) - 1] - '0';
     snprintf(sent[node][room].payload, sizeof sent[node][room].payload, "%.*s",
              (int)frame->payload.size, frame->payload.size ? frame->payload.data : "");
@@ -25,6 +31,7 @@ void story_start_with(const char *options)
     memset(sent, 0, sizeof sent);
     world = world_create(1, NODES, options);
     world->on_frame = on_frame;
+    world->traces = getenv("SEED");
     for (int i = 0; i < NODES; i++) {
         world->nodes[i].has_store = true;
         world->nodes[i].wall_error = (i - 1) * (3 * HOUR);

@@ -17,7 +17,8 @@ static const char BLOCKS[] = "room live/+\n" LIVE_INPUT("like", "count") LIVE_IN
         "viewer", "presence") "room tree/+\n"
                               "room tree/+/#\nstate_topic tree/{1}\nfield /{2}\nfold last\n"
                               "room last/+\nfold last\nunchanged skip\n"
-                              "room alarm/+\nurgent /motion\nevent /action\n";
+                              "room alarm/+\nurgent /motion\nevent /action\n"
+                              "room brief/+\nexpire 8s\nevent /action\n";
 
 struct run {
     struct world *world;
@@ -26,6 +27,7 @@ struct run {
     long version;
     nanos score_set_at;
     int score_counts;
+    bool clocks_change;
     bool redis_clock_moved;
     bool was_live[MAX_NODES];
 };
@@ -66,6 +68,21 @@ static void update_tree(struct run *run, int node)
     judge_update(&run->judge, node, 0, update[0], payload);
 }
 
+static void update_brief(struct run *run, int node)
+{
+    struct world *world = run->world;
+    const struct sighting *seen = &run->judge.seen[node][ROOM_BRIEF];
+    bool is_in_step = cluster_is_live(world->nodes[node].cluster) && !world->links[node].is_cut;
+    bool is_event = *seen->payload && pick(run, 2);
+    char payload[64];
+    snprintf(payload, sizeof payload, is_event ? "{\"action\":%lld}" : "{\"at\":%lld}",
+             is_in_step ? (long long)world->now : 0);
+    if (run->judge.is_calm) {
+        run->judge.brief_updated_at = world->now;
+    }
+    judge_update(&run->judge, node, 0, "brief/f", payload);
+}
+
 static void update(struct run *run, int node)
 {
     static const char *const UPDATES[][2] = {
@@ -101,6 +118,8 @@ static void update(struct run *run, int node)
         update_score(run, node);
     } else if (choice == PLAIN + 2 && broker->has_store) {
         node_checkpoint(broker, run->world->now, pick(run, 3));
+    } else if (choice == PLAIN + 3 && pick(run, 3) == 0) {
+        update_brief(run, node);
     } else {
         update_tree(run, node);
     }
@@ -111,6 +130,9 @@ static void start(struct run *run, int node)
     /* A broker that starts takes the time from Redis. */
     run->judge.may_reorder |= run->redis_clock_moved;
     run->was_live[node] = false;
+    if (run->clocks_change) {
+        run->world->nodes[node].wall_error = (pick(run, 401) - 200) * SECOND;
+    }
     judge_start(&run->judge, node);
 }
 
@@ -120,9 +142,29 @@ static void end_or_start(struct run *run, int node)
     if (!broker->rooms) {
         start(run, node);
     } else if (run->was_live[node] || !run->judge.is_calm) {
-        run->judge.may_reorder |= !run->was_live[node] && broker->wall_error;
+        run->judge.may_reorder |=
+            !run->was_live[node] && (broker->wall_error || run->clocks_change);
         judge_end(&run->judge, node, run->judge.is_calm || pick(run, 3) == 0);
     }
+}
+
+static void step_redis_clock(struct run *run)
+{
+    struct world *world = run->world;
+    world->redis_clock_error = (pick(run, 41) - 20) * SECOND;
+    world_trace(world, "Redis's clock is %d s wrong", (int)(world->redis_clock_error / SECOND));
+    run->redis_clock_moved = true;
+    for (int i = 0; i < world->node_count; i++) {
+        run->judge.may_reorder |= !run->was_live[i];
+    }
+}
+
+/* Either others have filled Redis, or it has space for the rooms but not for all the Stream. */
+static void limit_redis(struct run *run)
+{
+    struct model_redis *redis = &run->world->redis;
+    redis->max_memory = redis->max_memory == 1 ? 0 : pick(run, 2) ? 1 : 12000;
+    world_trace(run->world, "Redis has maxmemory %zu", redis->max_memory);
 }
 
 static void replace_redis(struct run *run, bool by_replica)
@@ -137,11 +179,7 @@ static void replace_redis(struct run *run, bool by_replica)
         model_flush(&run->replica);
     }
     if (pick(run, 6) == 0) {
-        world->redis_clock_error = (pick(run, 41) - 20) * SECOND;
-        run->redis_clock_moved = true;
-        for (int i = 0; i < world->node_count; i++) {
-            run->judge.may_reorder |= !run->was_live[i];
-        }
+        step_redis_clock(run);
     }
     world_set_redis_down(world, pick(run, 2));
 }
@@ -149,7 +187,7 @@ static void replace_redis(struct run *run, bool by_replica)
 static void fault(struct run *run, int node)
 {
     struct world *world = run->world;
-    int choice = run->judge.is_calm ? 0 : pick(run, 10);
+    int choice = run->judge.is_calm ? 0 : pick(run, 12);
     run->judge.recoveries += !run->judge.is_calm;
     if (choice < 2) {
         end_or_start(run, node);
@@ -158,6 +196,10 @@ static void fault(struct run *run, int node)
     } else if (choice == 5) {
         world_trace(world, "node %d loses its connection", node);
         world_break_link(world, node);
+    } else if (choice == 10) {
+        limit_redis(run);
+    } else if (choice == 11) {
+        (run->clocks_change ? step_redis_clock : limit_redis)(run);
     } else if (world->redis_is_down) {
         world_set_redis_down(world, false);
     } else if (choice == 6) {
@@ -188,6 +230,9 @@ static void play(struct run *run)
     }
     run->judge.recoveries += !run->judge.is_calm;
     world_set_redis_down(world, false);
+    if (world->redis.max_memory == 1) {
+        limit_redis(run);
+    }
     for (int i = 0; i < world->node_count; i++) {
         world_cut(world, i, false);
         if (!world->nodes[i].rooms) {
@@ -213,6 +258,7 @@ static const char *run_seed(uint64_t seed, enum sabotage sabotage, bool traces)
     judge_init(&run.judge, world, options, interval * MILLISECOND);
     run.judge.is_calm = seed % 4 == 0;
     world->redis_is_down = !run.judge.is_calm && pick(&run, 5) == 0;
+    run.clocks_change = pick(&run, 3) == 0;
     bool all_store = pick(&run, 2);
     for (int i = 0; i < world->node_count; i++) {
         world->nodes[i].at_qos_0 = pick(&run, 2);

@@ -154,8 +154,8 @@ static void execute(struct sim_link *link, struct message *command)
 
 static void send_commands(struct sim_link *link)
 {
-    struct cluster *cluster = link->world->nodes[link->index].cluster;
-    for (struct message *command; (command = cluster_take_command(cluster));) {
+    struct sim_node *node = &link->world->nodes[link->index];
+    for (struct message *command; (command = node_take_command(node));) {
         if (link->is_up && command->number == link->connection) {
             push(&link->commands, command, one_way(link));
         } else {
@@ -276,7 +276,7 @@ void world_kill_node(struct world *world, int index)
 {
     world_trace(world, "node %d ends", index);
     close_connection(&world->links[index]);
-    node_kill(&world->nodes[index]);
+    node_kill(&world->nodes[index], world->now);
 }
 
 void world_stop_node(struct world *world, int index)
@@ -301,6 +301,7 @@ void world_stop_node(struct world *world, int index)
             tell(link, pop(&link->replies));
         }
     }
+    node_close_store(node);
     world_kill_node(world, index);
 }
 
