@@ -1,0 +1,2 @@
+# test_cluster_clocks.c loads libfaketime into brokers.
+TEST_PACKAGES += libfaketime
