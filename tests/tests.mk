@@ -8,7 +8,7 @@ UNIT_SUPPORT := $(patsubst %.c,$(BUILD)/%.o,$(filter-out tests/unit/test_%,$(wil
 $(BUILD)/libroomstate.a: $(filter-out $(BUILD)/plugin/broker/%,$(OBJECTS))
 	rm -f $@ && $(AR) rcs $@ $^
 
-$(BUILD)/libunit.a: $(UNIT_SUPPORT)
+$(BUILD)/libunit.a: $(UNIT_SUPPORT) $(BUILD)/tests/support/model.o
 	rm -f $@ && $(AR) rcs $@ $^
 
 # The wrapped allocators are in tests/unit/failing_malloc.c.
@@ -16,10 +16,15 @@ $(UNIT_TESTS): %: %.o $(BUILD)/tests/unit/failing_malloc.o $(BUILD)/libunit.a $(
 	$(LINK) -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=strdup,--wrap=strndup \
 		-o $@ $^ $(LIBRARIES) -lcmocka -ljansson
 
+# The end-to-end programs mostly wait for brokers, so several share a core.
+TEST_JOBS ?= $(shell echo $$((4 * $$(nproc))))
+RUN_PROGRAMS = tests/run-programs $(TEST_JOBS)
+
 .PHONY: test test-unit
 test: ## Run all tests, installing what they need; MOSQUITTO=path picks the broker
 	@$(NEED) $(TEST_PACKAGES)
-	@$(MAKE) --no-print-directory test-unit test-sim test-e2e
+	@$(MAKE) --no-print-directory --jobs=$$(nproc) $(UNIT_TESTS) $(SIM_TESTS) e2e-programs
+	@$(E2E_ENVIRONMENT) $(RUN_PROGRAMS) $(SIM_TESTS) $(E2E_CHOSEN) $(UNIT_TESTS)
 
 test-unit: $(UNIT_TESTS) ## Run the tests that need no broker
-	@set -e; for program in $^; do echo "== $$program"; $$program; done
+	@$(RUN_PROGRAMS) $^

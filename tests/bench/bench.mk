@@ -12,7 +12,7 @@ $(BENCH)/bench: $(BENCH)/main.o $(BUILD)/libbench.a $(BUILD)/plugin/base/buffer.
 	$(LINK) -o $@ $^ $(SUPPORT_LIBS) -lm
 
 $(BENCH)/discard: $(BENCH)/discard.o $(BUILD)/libsupport.a
-	$(LINK) -o $@ $^ $(SUPPORT_LIBS)
+	$(LINK) -o $@ $^ -lpaho-mqtt3c
 
 $(BENCH)/stopwatch.so: tests/bench/stopwatch.c
 	@mkdir -p $(@D)

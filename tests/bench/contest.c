@@ -4,8 +4,6 @@
 #include "bench/payloads.h"
 
 #include <math.h>
-#include <sched.h>
-#include <unistd.h>
 
 /* So that every run pays for a checkpoint. */
 #define RUN_TIME CHECKPOINT_TIME
@@ -21,37 +19,13 @@ struct tally {
     uint64_t updates;
 };
 
-static void pin(cpu_set_t cores)
-{
-    require(sched_setaffinity(0, sizeof cores, &cores) == 0, "cannot choose a core");
-}
-
-struct rig contest_start_rig(struct setup setup)
-{
-    cpu_set_t others;
-    require(sched_getaffinity(getppid(), sizeof others, &others) == 0, "cannot list the cores");
-    int last = CPU_SETSIZE - 1;
-    while (!CPU_ISSET(last, &others)) {
-        last--;
-    }
-    cpu_set_t own;
-    CPU_ZERO(&own);
-    CPU_SET(last, &own);
-    if (CPU_COUNT(&others) > 1) {
-        CPU_CLR(last, &others);
-    }
-    pin(own);
-    struct rig rig = rig_start(setup);
-    pin(others);
-    return rig;
-}
-
 struct contender contender_start(struct setup setup, struct traffic traffic)
 {
     setup.websocket = traffic.websocket;
     /* Else each turn would end by waiting 40 ms for its last acknowledgements. */
     setup.no_delay |= traffic.qos > 0 || traffic.acknowledged_one_in;
-    struct rig rig = contest_start_rig(setup);
+    setup.pinned = true;
+    struct rig rig = rig_start(setup);
     int port = traffic.websocket ? rig.websocket_port : rig.broker->port;
     return (struct contender){.rig = rig, .sender = sender_open(port, traffic)};
 }

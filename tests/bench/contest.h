@@ -32,8 +32,7 @@ struct contender {
     double total_cost;
 };
 
-/* Starts a broker on the contenders' core, and keeps this process and its later children off it. */
-struct rig contest_start_rig(struct setup setup);
+/* Starts a pinned broker, and connects to it. */
 struct contender contender_start(struct setup setup, struct traffic traffic);
 
 /* Measures, and checks that the work was done. */

@@ -239,6 +239,11 @@ void payload_passing_keys(struct buffer *payload, struct update update)
     close_object(payload);
 }
 
+void payload_nothing(struct buffer *payload, struct update update)
+{
+    (void)payload, (void)update;
+}
+
 void payload_decimal(struct buffer *payload, struct update update)
 {
     put_value(payload, &(struct reading){.range = 5000, .decimal = true}, scramble(update.number));

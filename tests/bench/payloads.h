@@ -32,6 +32,7 @@ payload_writer payload_escaped_keys;
 /* Adds `size` new members, and deletes those that the room got five updates ago. */
 payload_writer payload_passing_keys;
 
+payload_writer payload_nothing;
 payload_writer payload_decimal;
 payload_writer payload_chat;
 /* Empty half of the time: to a presence field, a viewer that joins and leaves. */

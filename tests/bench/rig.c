@@ -1,12 +1,14 @@
 #include "bench/rig.h"
 
 #include "bench/payloads.h"
+#include "support/model.h"
 #include "support/port.h"
 #include "support/scratch.h"
 #include "support/text.h"
 
-#include <jansson.h>
 #include <math.h>
+#include <sched.h>
+#include <unistd.h>
 
 #define SAMPLED_ROOMS 3
 #define AWAIT_MOST (30 * SECOND)
@@ -15,31 +17,76 @@
 /* No limit on queues, so that a peer that falls behind within a turn loses nothing. */
 #define COMMON_LINES "sys_interval 1\nconnection_messages false\nmax_queued_messages 0\n"
 
-static const char *plugin_lines(struct setup setup, const char *store)
+#define STORE_NAME "rooms.db"
+
+static struct rig launch(struct setup setup)
 {
-    if (setup.kind == BARE) {
-        return "";
+    struct rig rig = {.kind = setup.kind};
+    const char *lines =
+        text(COMMON_LINES "set_tcp_nodelay %s\n", setup.no_delay ? "true" : "false");
+    if (setup.websocket) {
+        rig.websocket_port = port_reserve();
+        lines = text("%slistener %d 127.0.0.1\nprotocol websockets\nsocket_domain ipv4\n", lines,
+                     rig.websocket_port);
     }
-    const char *redis = setup.redis ? text("plugin_opt_redis %s\n", setup.redis->url) : "";
-    return text(BROKER_PLUGIN "plugin_opt_store %s\n%s%s",
-                setup.kind == WITH_STORE ? store : "none", redis,
-                setup.options ? setup.options : "");
+    if (setup.kind != BARE) {
+        lines = text("plugin_opt_store %s\n%s%s",
+                     setup.kind == WITH_STORE ? "@DIR@/" STORE_NAME : "none",
+                     setup.options ? setup.options : "", lines);
+    }
+    if (setup.cluster) {
+        setup.cluster->lines = lines;
+        rig.broker = cluster_join(setup.cluster)->broker;
+    } else {
+        rig.broker = broker_new();
+        broker_configure(rig.broker, BROKER_LISTENER "%s%s",
+                         setup.kind == BARE ? "" : BROKER_PLUGIN, lines);
+        broker_launch(rig.broker);
+    }
+    rig.store = broker_file(rig.broker, STORE_NAME);
+    return rig;
+}
+
+static void pin(cpu_set_t cores)
+{
+    require(sched_setaffinity(0, sizeof cores, &cores) == 0, "cannot choose a core");
 }
 
 struct rig rig_start(struct setup setup)
 {
-    struct rig rig = {.kind = setup.kind, .broker = broker_new()};
-    rig.store = broker_file(rig.broker, "rooms.db");
-    const char *websocket = "";
-    if (setup.websocket) {
-        rig.websocket_port = port_reserve();
-        websocket = text("listener %d 127.0.0.1\nprotocol websockets\nsocket_domain ipv4\n",
-                         rig.websocket_port);
+    if (!setup.pinned) {
+        return launch(setup);
     }
-    broker_configure(rig.broker, BROKER_LISTENER COMMON_LINES "set_tcp_nodelay %s\n%s%s",
-                     setup.no_delay ? "true" : "false", websocket, plugin_lines(setup, rig.store));
-    broker_launch(rig.broker);
+    cpu_set_t others;
+    require(sched_getaffinity(getppid(), sizeof others, &others) == 0, "cannot list the cores");
+    int last = CPU_SETSIZE - 1;
+    while (!CPU_ISSET(last, &others)) {
+        last--;
+    }
+    cpu_set_t own;
+    CPU_ZERO(&own);
+    CPU_SET(last, &own);
+    if (CPU_COUNT(&others) > 1) {
+        CPU_CLR(last, &others);
+    }
+    pin(own);
+    struct rig rig = launch(setup);
+    pin(others);
     return rig;
+}
+
+struct cluster rig_start_cluster(struct setup setup, struct rig nodes[NODES])
+{
+    struct cluster cluster = cluster_new("");
+    setup.cluster = &cluster;
+    for (int i = 0; i < NODES; i++) {
+        nodes[i] = rig_start(setup);
+    }
+    for (int i = 0; i < NODES; i++) {
+        rig_await(&nodes[i], "redis/connected", 1);
+        rig_await(&nodes[i], "redis/nodes", NODES);
+    }
+    return cluster;
 }
 
 void rig_fill(const struct rig *rig, unsigned rooms)
@@ -105,12 +152,6 @@ void rig_await_checkpoint(const struct rig *rig, unsigned rooms)
     }
 }
 
-void rig_await_cluster(const struct rig *rig)
-{
-    rig_await(rig, "redis/connected", 1);
-    rig_await(rig, "redis/nodes", NODES);
-}
-
 void rig_check(const struct rig *rig, uint64_t updates, double frames)
 {
     if (rig->kind == BARE) {
@@ -126,20 +167,15 @@ void rig_check(const struct rig *rig, uint64_t updates, double frames)
     require(rig->kind != WITH_STORE || rig_metric(rig, "store/ok") == 1, "the store has failed");
 }
 
-static json_t *load(struct bytes payload)
-{
-    return json_loadb(payload.data, payload.size, 0, NULL);
-}
-
 static json_t *merged_room(const struct sender *sender, unsigned room)
 {
-    json_t *state = json_object();
+    json_t *state = NULL;
     struct buffer payload = {0};
     for (uint64_t number = 0; number < sender->sent; number++) {
         if (traffic_room(&sender->traffic, number) == room) {
             traffic_payload(&sender->traffic, number, &payload);
-            json_t *patch = load(buffer_bytes(&payload));
-            require(json_object_update_recursive(state, patch) == 0, "an update is no object");
+            json_t *patch = model_load(buffer_bytes(&payload));
+            state = model_merge(state, patch, false);
             json_decref(patch);
         }
     }
@@ -159,9 +195,7 @@ void rig_check_merged(const struct rig *rig, const struct sender *sender)
             struct delivery frame;
             require(wire_receive(&wire, deadline, &frame), "room/%u never showed %.500s", room,
                     json_dumps(expected, JSON_COMPACT | JSON_SORT_KEYS));
-            json_t *shown = load(frame.payload);
-            matches = json_equal(expected, shown);
-            json_decref(shown);
+            matches = model_matches(expected, frame.payload);
         }
         wire_close(&wire);
         json_decref(expected);

@@ -4,8 +4,7 @@
 
 #include "bench/meter.h"
 #include "bench/traffic.h"
-#include "support/broker.h"
-#include "support/redis_server.h"
+#include "support/cluster.h"
 
 #include <stdbool.h>
 
@@ -26,8 +25,10 @@ struct setup {
     bool websocket;
     /* Turns Nagle's algorithm off, so that it adds nothing to the times that clients see. */
     bool no_delay;
-    /* Borrowed; set for a node of a cluster. */
-    struct redis_server *redis;
+    /* Runs the broker on the last core, and keeps this process and its later children off it. */
+    bool pinned;
+    /* The cluster that the broker joins, or NULL. */
+    struct cluster *cluster;
 };
 
 struct rig {
@@ -40,6 +41,9 @@ struct rig {
 
 /* Returns when the broker takes connections. It ends with the program, if not before. */
 struct rig rig_start(struct setup setup);
+
+/* Starts Redis and NODES brokers, and returns when each sees the others. */
+struct cluster rig_start_cluster(struct setup setup, struct rig nodes[NODES]);
 
 /* Publishes one retained 110-byte message to each of so many rooms. */
 void rig_fill(const struct rig *rig, unsigned rooms);
@@ -55,8 +59,6 @@ void rig_await_retained(const struct rig *rig, double least);
 void rig_await_packets(const struct rig *rig, uint64_t least);
 /* Waits out the next checkpoint, which must leave room for this many in the SQLite files. */
 void rig_await_checkpoint(const struct rig *rig, unsigned rooms);
-/* Waits until the node has caught up with Redis and sees the others. */
-void rig_await_cluster(const struct rig *rig);
 
 /* Ends the program unless the broker took exactly `updates`, refused none, sent at least `frames`
  * and could write its store. Of a bare broker, only that it received the messages.

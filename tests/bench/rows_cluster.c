@@ -13,50 +13,45 @@
 #define TRACED_UPDATES 6000
 #define TRACE_STEP MILLISECOND
 
-struct cluster {
-    struct redis_server *redis;
+struct site {
+    struct cluster cluster;
     struct rig nodes[NODES];
     struct load loads[NODES];
 };
 
-static void start_cluster(struct cluster *cluster, struct rig (*start_node)(struct setup))
+static void start_site(struct site *site, bool pinned)
 {
-    cluster->redis = redis_start();
-    for (int i = 0; i < NODES; i++) {
-        cluster->nodes[i] = start_node((struct setup){.no_delay = true, .redis = cluster->redis});
-    }
-    for (int i = 0; i < NODES; i++) {
-        rig_await_cluster(&cluster->nodes[i]);
-    }
+    site->cluster =
+        rig_start_cluster((struct setup){.no_delay = true, .pinned = pinned}, site->nodes);
 }
 
 /* `rate` is for all nodes together. Returns when frames flow. */
-static void start_loads(struct cluster *cluster, unsigned rooms, unsigned rate)
+static void start_loads(struct site *site, unsigned rooms, unsigned rate)
 {
     for (int i = 0; i < NODES; i++) {
         struct traffic traffic = {payload_readings, .rooms = rooms};
-        load_start(&cluster->loads[i], sender_open(cluster->nodes[i].broker->port, traffic),
+        load_start(&site->loads[i], sender_open(site->nodes[i].broker->port, traffic),
                    rate / NODES);
     }
     meter_sleep_until(meter_now() + SETTLING);
 }
 
 /* A node that fell back to frames of its own would spare Redis, and flatter the figures. */
-static void require_redis_was_used(const struct cluster *cluster)
+static void require_redis_was_used(const struct site *site)
 {
     for (int i = 0; i < NODES; i++) {
-        require(!broker_log_count(cluster->nodes[i].broker, "out of reach"), "a node lost Redis");
+        require(!broker_log_count(site->nodes[i].broker, "out of reach"), "a node lost Redis");
     }
 }
 
-static void stop_loads(struct cluster *cluster, double frames)
+static void stop_loads(struct site *site, double frames)
 {
     uint64_t updates[NODES];
     for (int i = 0; i < NODES; i++) {
-        updates[i] = load_stop(&cluster->loads[i]);
+        updates[i] = load_stop(&site->loads[i]);
     }
     for (int i = 0; i < NODES; i++) {
-        rig_check(&cluster->nodes[i], updates[i], frames);
+        rig_check(&site->nodes[i], updates[i], frames);
     }
 }
 
@@ -94,11 +89,11 @@ static void worst_wait(const char *name, const void *unused)
 {
     (void)unused;
     static struct trace trace;
-    struct cluster cluster;
-    start_cluster(&cluster, rig_start);
+    struct site site;
+    start_site(&site, false);
     struct wire wires[NODES];
     for (int i = 0; i < NODES; i++) {
-        wires[i] = wire_open(cluster.nodes[i].broker->port);
+        wires[i] = wire_open(site.nodes[i].broker->port);
         wire_subscribe(&wires[i], "room/+");
     }
     int updates = (int)scaled(TRACED_UPDATES);
@@ -118,7 +113,7 @@ static void worst_wait(const char *name, const void *unused)
                          text("{\"node%d\":%d}", taker(i), i));
         }
     }
-    require_redis_was_used(&cluster);
+    require_redis_was_used(&site);
     report((struct row){name, "worst wait from an update to its frame on every node", "ms",
                         in_units(trace.worst, MILLISECOND), 0,
                         (struct target){.most = in_units(INTERVAL, MILLISECOND) + 50}});
@@ -138,16 +133,16 @@ static double commands_a_second(struct redis_server *redis)
 static void redis_commands(const char *name, const void *unused)
 {
     (void)unused;
-    struct cluster cluster;
-    start_cluster(&cluster, rig_start);
-    start_loads(&cluster, 50, 500);
-    double slow = commands_a_second(cluster.redis);
+    struct site site;
+    start_site(&site, false);
+    start_loads(&site, 50, 500);
+    double slow = commands_a_second(site.cluster.redis);
     for (int i = 0; i < NODES; i++) {
-        cluster.loads[i].rate = 20000 / NODES;
+        site.loads[i].rate = 20000 / NODES;
     }
-    double fast = commands_a_second(cluster.redis);
-    stop_loads(&cluster, 50);
-    require_redis_was_used(&cluster);
+    double fast = commands_a_second(site.cluster.redis);
+    stop_loads(&site, 50);
+    require_redis_was_used(&site);
     report((struct row){name, "Redis commands at 20,000 updates a second, against 500", "1/s", fast,
                         slow, (struct target){.most = 1.2}});
 }
@@ -156,29 +151,29 @@ static void redis_cpu(const char *name, const void *unused)
 {
     (void)unused;
     unsigned rooms = scaled(10000);
-    struct cluster cluster;
-    start_cluster(&cluster, rig_start);
+    struct site site;
+    start_site(&site, false);
     /* A little more than an update a second for every room on every node. */
-    start_loads(&cluster, rooms, rooms * NODES * 6 / 5);
+    start_loads(&site, rooms, rooms * NODES * 6 / 5);
     /* Until the Stream has been trimmed, Redis also pays once for the memory that it grows into. */
     meter_sleep_until(meter_now() + (quick ? 0 : 15 * SECOND));
-    struct wire subscriber = wire_open(cluster.nodes[0].broker->port);
+    struct wire subscriber = wire_open(site.nodes[0].broker->port);
     wire_subscribe(&subscriber, "room/+");
     for (unsigned retained = 0; retained < rooms; retained++) {
         wire_expect(&subscriber);
     }
     nanos time = quick ? 2 * SECOND : 2 * CHECKPOINT_TIME;
-    nanos cpu = meter_cpu(cluster.redis->pid);
+    nanos cpu = meter_cpu(site.cluster.redis->pid);
     nanos end = meter_now() + time;
     double frames = 0;
     for (struct delivery frame; meter_now() < end && wire_receive(&subscriber, end, &frame);) {
         frames++;
     }
-    cpu = meter_cpu(cluster.redis->pid) - cpu;
+    cpu = meter_cpu(site.cluster.redis->pid) - cpu;
     wire_close(&subscriber);
     require(frames > rooms * in_units(time, INTERVAL) / 2, "only %.0f frames came", frames);
-    stop_loads(&cluster, frames);
-    require_redis_was_used(&cluster);
+    stop_loads(&site, frames);
+    require_redis_was_used(&site);
     report((struct row){name, "frames per second of Redis CPU, 10,000 busy rooms", "1/s",
                         frames / in_units(cpu, SECOND), 0, (struct target){.least = 100000}});
 }
@@ -186,22 +181,20 @@ static void redis_cpu(const char *name, const void *unused)
 static void node_cpu(const char *name, const void *unused)
 {
     (void)unused;
-    struct cluster cluster = {.redis = redis_start()};
+    struct site site;
+    site.cluster = rig_start_cluster((struct setup){.pinned = true}, site.nodes);
     struct contender all[NODES + 1];
     for (int i = 0; i < NODES; i++) {
-        all[i] = contender_start((struct setup){.redis = cluster.redis}, usual_traffic);
-        cluster.nodes[i] = all[i].rig;
+        all[i] = (struct contender){
+            .rig = site.nodes[i], .sender = sender_open(site.nodes[i].broker->port, usual_traffic)};
     }
     all[NODES] = contender_start((struct setup){.kind = BARE}, usual_traffic);
-    for (int i = 0; i < NODES; i++) {
-        rig_await_cluster(&all[i].rig);
-    }
     contest_run(all, LENGTH(all));
     double mean = 0;
     for (int i = 0; i < NODES; i++) {
         mean += all[i].total_cost / NODES;
     }
-    require_redis_was_used(&cluster);
+    require_redis_was_used(&site);
     report((struct row){name, "a node's CPU per 110-byte update, against the floor", "us", mean,
                         all[NODES].total_cost, contest_target(1.5, 2.5)});
 }
@@ -218,17 +211,17 @@ static struct round_trips probe_for(const struct rig *node, nanos time)
 static void frozen_redis(const char *name, const void *unused)
 {
     (void)unused;
-    struct cluster cluster;
+    struct site site;
     /* A round trip within one core differs from one across two by more than what is measured. */
-    start_cluster(&cluster, contest_start_rig);
-    start_loads(&cluster, scaled(1000), scaled(6000));
-    struct round_trips running = probe_for(&cluster.nodes[0], lasting(4 * SECOND));
-    redis_freeze(cluster.redis);
-    double frames = rig_metric(&cluster.nodes[0], "frames/sent");
-    struct round_trips frozen = probe_for(&cluster.nodes[0], lasting(4 * SECOND));
-    rig_await(&cluster.nodes[0], "frames/sent", frames + 3 * scaled(1000));
-    stop_loads(&cluster, frames);
-    redis_thaw(cluster.redis);
+    start_site(&site, true);
+    start_loads(&site, scaled(1000), scaled(6000));
+    struct round_trips running = probe_for(&site.nodes[0], lasting(4 * SECOND));
+    redis_freeze(site.cluster.redis);
+    double frames = rig_metric(&site.nodes[0], "frames/sent");
+    struct round_trips frozen = probe_for(&site.nodes[0], lasting(4 * SECOND));
+    rig_await(&site.nodes[0], "frames/sent", frames + 3 * scaled(1000));
+    stop_loads(&site, frames);
+    redis_thaw(site.cluster.redis);
     report((struct row){name, "median round trip with Redis frozen, against running", "ms",
                         frozen.median, running.median, (struct target){.most = 1.2}});
     report((struct row){text("%s-worst", name), "the worst one", "ms", frozen.worst,
@@ -240,23 +233,23 @@ static void recovery(const char *name, const void *unused)
 {
     (void)unused;
     unsigned rooms = scaled(200000);
-    struct cluster cluster;
-    start_cluster(&cluster, rig_start);
-    rig_fill(&cluster.nodes[0], rooms);
+    struct site site;
+    start_site(&site, false);
+    rig_fill(&site.nodes[0], rooms);
     for (int i = 0; i < NODES; i++) {
-        rig_await(&cluster.nodes[i], "frames/sent", rooms);
+        rig_await(&site.nodes[i], "frames/sent", rooms);
     }
     meter_sleep_until(meter_now() + SETTLING);
     double frames[NODES];
     for (int i = 0; i < NODES; i++) {
-        frames[i] = rig_metric(&cluster.nodes[i], "frames/sent");
+        frames[i] = rig_metric(&site.nodes[i], "frames/sent");
     }
 
-    redis_kill(cluster.redis);
-    redis_launch(cluster.redis);
+    redis_kill(site.cluster.redis);
+    redis_launch(site.cluster.redis);
     nanos start = meter_now();
     for (int i = 0; i < NODES; i++) {
-        rig_await(&cluster.nodes[i], "frames/sent", frames[i] + rooms);
+        rig_await(&site.nodes[i], "frames/sent", frames[i] + rooms);
     }
     report((struct row){name,
                         "agreeing again on 200,000 rooms after Redis lost them",
@@ -266,7 +259,7 @@ static void recovery(const char *name, const void *unused)
                         {.most = 10}});
 
     start = meter_now();
-    struct rig late = rig_start((struct setup){.redis = cluster.redis});
+    struct rig late = rig_start((struct setup){.cluster = &site.cluster});
     rig_await(&late, "frames/sent", rooms);
     report((struct row){text("%s-join", name), "a fourth node serving them all", "s",
                         .value = in_units(meter_now() - start, SECOND)});

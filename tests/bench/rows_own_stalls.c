@@ -60,37 +60,36 @@ static void use_stopwatch(void)
     free(plugin);
     const char *library = getenv("STOPWATCH");
     require(library, "STOPWATCH is not set");
+    setenv(STOPWATCH_FOLDER_VARIABLE, scratch_folder(), 1);
     setenv("PLUGIN", copy, 1);
     setenv("BROKER_PRELOAD", library, 1);
 }
 
-/* For the next broker that starts. */
-static struct stopwatch *new_stopwatch(void)
+static struct stopwatch *stopwatch_of(const struct broker *broker)
 {
-    const char *path = text("%s/stopwatch", scratch_folder());
-    file_write_bytes(path, &(struct stopwatch){0}, sizeof(struct stopwatch));
+    const char *path = text("%s/%d", getenv(STOPWATCH_FOLDER_VARIABLE), broker->pid);
     int file = open(path, O_RDWR | O_CLOEXEC);
     void *map = mmap(NULL, sizeof(struct stopwatch), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
     require(map != MAP_FAILED, "cannot map %s: %m", path);
     close(file);
-    setenv(STOPWATCH_FILE_VARIABLE, path, 1);
     return map;
 }
 
 static void start(struct trial *trial, const char *options)
 {
     use_stopwatch();
-    struct redis_server *redis = trial->count > 1 ? redis_start() : NULL;
-    for (int i = 0; i < trial->count; i++) {
-        struct timed_node *node = &trial->nodes[i];
-        node->stopwatch = new_stopwatch();
-        node->rig = rig_start((struct setup){.options = options, .no_delay = true, .redis = redis});
-        node->publisher = wire_open(node->rig.broker->port);
-        node->watcher = wire_open(node->rig.broker->port);
-        wire_subscribe(&node->watcher, ROOM);
+    struct setup setup = {.options = options, .no_delay = true};
+    struct rig rigs[NODES];
+    if (trial->count == NODES) {
+        rig_start_cluster(setup, rigs);
+    } else {
+        rigs[0] = rig_start(setup);
     }
-    for (int i = 0; redis && i < NODES; i++) {
-        rig_await_cluster(&trial->nodes[i].rig);
+    for (int i = 0; i < trial->count; i++) {
+        int port = rigs[i].broker->port;
+        trial->nodes[i] = (struct timed_node){rigs[i], stopwatch_of(rigs[i].broker),
+                                              wire_open(port), .watcher = wire_open(port)};
+        wire_subscribe(&trial->nodes[i].watcher, ROOM);
     }
 }
 
@@ -256,6 +255,24 @@ static void events(struct trial *trial)
                         .value = in_units(all_calls, MICROSECOND) / count});
 }
 
+/* The longest turn of a broker whose rooms are none of the plugin's, when a client deletes them. */
+static nanos turn_without_plugin(unsigned rooms)
+{
+    struct rig rig = rig_start((struct setup){.options = "plugin_opt_room other/+\n"});
+    struct stopwatch *stopwatch = stopwatch_of(rig.broker);
+    rig_fill(&rig, rooms);
+    rig_await_retained(&rig, rooms);
+    struct traffic deletions = {payload_nothing, .rooms = rooms, .retain = true};
+    struct sender sender = sender_open(rig.broker->port, deletions);
+    stopwatch->longest_turn = 0;
+    while (sender.sent < rooms) {
+        sender_burst(&sender, 100);
+    }
+    sender_close(&sender);
+    rig_await_packets(&rig, 2 * (uint64_t)rooms);
+    return stopwatch->longest_turn;
+}
+
 static void expiry(struct trial *trial)
 {
     unsigned rooms = scaled(200000);
@@ -285,8 +302,11 @@ static void expiry(struct trial *trial)
         longest_turn = later(longest_turn, node->stopwatch->longest_turn);
     }
     finish(trial, "longest call: 200,000 rooms expire together", 2.0 * rooms);
-    report((struct row){text("%s-turn", trial->name), "  the longest turn of the broker's loop",
-                        "ms", .value = in_units(longest_turn, MILLISECOND)});
+    /* What the plugin frees can cost the broker later, inside its own calls to the allocator. */
+    report((struct row){text("%s-turn", trial->name),
+                        "  the broker's longest turn, against plain deletions", "ms",
+                        in_units(longest_turn, MILLISECOND),
+                        .base = in_units(turn_without_plugin(rooms), MILLISECOND)});
 }
 
 static void busy_large_rooms(struct trial *trial)

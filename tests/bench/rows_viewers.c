@@ -38,8 +38,9 @@ static void crowds(const char *name, const void *unused)
 {
     (void)unused;
     struct setup setup = {.options = "plugin_opt_fold presence\nplugin_opt_field /viewers\n"
-                                     "plugin_opt_interval 50ms\n"};
-    struct rig rig = contest_start_rig(setup);
+                                     "plugin_opt_interval 50ms\n",
+                          .pinned = true};
+    struct rig rig = rig_start(setup);
     struct wire watcher = wire_open(rig.broker->port);
     wire_subscribe(&watcher, ROOM);
     unsigned total = scaled(LARGE_CROWD);

@@ -1,8 +1,10 @@
 #include "bench/stopwatch.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <mosquitto.h>
 #include <mosquitto_broker.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <time.h>
@@ -12,10 +14,11 @@ static struct stopwatch *stopwatch;
 
 __attribute__((constructor)) static void map_file(void)
 {
-    const char *path = getenv(STOPWATCH_FILE_VARIABLE);
-    int file = path ? open(path, O_RDWR | O_CLOEXEC) : -1;
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/%d", getenv(STOPWATCH_FOLDER_VARIABLE), getpid());
+    int file = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     stopwatch = mmap(NULL, sizeof *stopwatch, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-    if (stopwatch == MAP_FAILED) {
+    if (stopwatch == MAP_FAILED || ftruncate(file, sizeof *stopwatch) != 0) {
         abort();
     }
     close(file);

@@ -11,8 +11,8 @@
 #define MOSQUITTO_IMPORTS "mosquitto_callback_"
 #define STOPWATCH_IMPORTS "stopwatch_callback_"
 
-/* Names a file that holds a `struct stopwatch`. The broker and the benchmark both map it. */
-#define STOPWATCH_FILE_VARIABLE "STOPWATCH_FILE"
+/* Names a folder. Each broker keeps a `struct stopwatch` there, in a file named after its pid. */
+#define STOPWATCH_FOLDER_VARIABLE "STOPWATCH_FOLDER"
 
 /* The benchmark may set any of these back to 0. */
 struct stopwatch {

@@ -1,15 +1,17 @@
 #include "e2e/cluster_rig.h"
 
-#include <stdlib.h>
-
-void node_restart(struct node *node, const char *url, const char *lines)
+static struct node watch(struct node *node)
 {
-    broker_configure(node->broker, BROKER_LISTENER BROKER_PLUGIN "%s%s",
-                     url ? text("plugin_opt_redis %s\n", url) : "", lines);
-    broker_launch(node->broker);
     node->client = client_connect(.port = node->broker->port);
     client_subscribe(node->client, "#", 0);
     client_subscribe(node->client, "$SYS/roomstate/#", 0);
+    return *node;
+}
+
+void node_restart(struct node *node, const char *url, const char *lines)
+{
+    node_launch(node, url, lines);
+    watch(node);
 }
 
 struct node node_start(const char *url, const char *lines)
@@ -17,31 +19,6 @@ struct node node_start(const char *url, const char *lines)
     struct node node = {.broker = broker_new()};
     node_restart(&node, url, lines);
     return node;
-}
-
-static bool last_report_is(struct node node, const char *start, const char *piece)
-{
-    char *log = file_load(node.broker->log_path, NULL);
-    const char *last = "";
-    for (char *rest = log, *line; (line = strsep(&rest, "\n"));) {
-        if (strstr(line, IN_REACH) || strstr(line, OUT_OF_REACH)) {
-            last = line;
-        }
-    }
-    bool matches = strstr(last, start) && strstr(last, piece);
-    free(log);
-    return matches;
-}
-
-void node_await_reach(struct node node)
-{
-    wait_until(last_report_is(node, IN_REACH, ""));
-}
-
-void node_await_outage(struct node node, const char *cause)
-{
-    require(holds_within(PATIENCE_MS, last_report_is(node, OUT_OF_REACH, cause)),
-            "no outage for \"%s\" was logged", cause);
 }
 
 void node_update(struct node node, const char *topic, const char *payload)
@@ -78,27 +55,14 @@ const char *node_retained(struct node node, const char *topic)
     return retained ? retained->payload : NULL;
 }
 
-static const char *url_of(const struct cluster *cluster, int index)
-{
-    return text("redis://node%d:word@127.0.0.1:%d", index, cluster->redis->port);
-}
-
 struct node cluster_add(struct cluster *cluster)
 {
-    assert_true(cluster->count < MOST_NODES);
-    int index = cluster->count++;
-    cluster->nodes[index] = node_start(url_of(cluster, index), cluster->lines);
-    node_await_reach(cluster->nodes[index]);
-    return cluster->nodes[index];
+    return watch(cluster_join(cluster));
 }
 
 struct cluster cluster_start(int count, const char *lines)
 {
-    const char *users = "";
-    for (int i = 0; i < MOST_NODES; i++) {
-        users = text("%suser node%d on >word ~* +@all\n", users, i);
-    }
-    struct cluster cluster = {.redis = redis_start(.lines = users), .lines = lines};
+    struct cluster cluster = cluster_new(lines);
     while (cluster.count < count) {
         cluster_add(&cluster);
     }
@@ -107,22 +71,7 @@ struct cluster cluster_start(int count, const char *lines)
 
 void cluster_restart(struct cluster *cluster, int index)
 {
-    node_restart(&cluster->nodes[index], url_of(cluster, index), cluster->lines);
-}
-
-void cluster_cut_off(const struct cluster *cluster, int index)
-{
-    redis_ask(cluster->redis, "ACL SETUSER node%d off", index);
-    redis_ask(cluster->redis, "CLIENT KILL USER node%d", index);
-    if (cluster->nodes[index].broker->pid) {
-        node_await_outage(cluster->nodes[index], "");
-    }
-}
-
-void cluster_let_in(const struct cluster *cluster, int index)
-{
-    redis_ask(cluster->redis, "ACL SETUSER node%d on", index);
-    node_await_reach(cluster->nodes[index]);
+    watch(cluster_launch(cluster, index));
 }
 
 static void require_rising_seq(struct node node, const char *topic)
@@ -148,12 +97,4 @@ void cluster_await(const struct cluster *cluster, const char *topic, const char 
             require_rising_seq(cluster->nodes[i], topic);
         }
     }
-}
-
-void cluster_await_trim(const struct cluster *cluster)
-{
-    const char *newest = redis_ask(cluster->redis, "XREVRANGE roomstate:stream + - COUNT 1");
-    assert_string_not_equal(newest, "");
-    const char *id = text("%.*s", (int)strcspn(newest, "\n"), newest);
-    wait_until((sleep_ms(50), !*redis_ask(cluster->redis, "XRANGE roomstate:stream - %s", id)));
 }

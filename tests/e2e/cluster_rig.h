@@ -1,13 +1,10 @@
-/* Brokers that share a Redis, each with a client that sees all it sends. For the main thread. */
+/* support/cluster.h for tests: each node has a client that sees all it sends. Main thread. */
 #pragma once
 
 #include "e2e/harness.h"
-#include "support/redis_server.h"
+#include "support/cluster.h"
 
 #include <string.h>
-
-#define IN_REACH "roomstate: Redis is in reach"
-#define OUT_OF_REACH "roomstate: Redis is out of reach: "
 
 #define QUICK "plugin_opt_interval 100ms\n"
 #define STORE "plugin_opt_store @DIR@/rooms.db\n"
@@ -22,19 +19,10 @@
     "plugin_opt_keep 3\n"                                                                          \
     "plugin_opt_room live/+/here\nplugin_opt_field /viewers\nplugin_opt_fold presence\n"
 
-struct node {
-    struct broker *broker;
-    struct client *client; /* a new one after each launch */
-};
-
 /* A broker with `plugin_opt_redis url`, if that is not NULL, and then `lines`. */
 struct node node_start(const char *url, const char *lines);
-/* Starts a stopped node again, with the same port and folder. */
+/* Starts a stopped node again, with the same port and folder and a new client. */
 void node_restart(struct node *node, const char *url, const char *lines);
-
-/* These wait until that is the last thing that the log says about Redis. */
-void node_await_reach(struct node node);
-void node_await_outage(struct node node, const char *cause);
 
 void node_update(struct node node, const char *topic, const char *payload);
 void node_repeat(struct node node, int times, const char *topic, const char *payload);
@@ -43,27 +31,11 @@ const struct received *node_await(struct node node, const char *topic, const cha
 /* What a new subscriber is given for the topic, or NULL. */
 const char *node_retained(struct node node, const char *topic);
 
-#define MOST_NODES 3
-
-/* Each node logs in as a user of its own, so that it can be cut off alone. */
-struct cluster {
-    struct redis_server *redis;
-    struct node nodes[MOST_NODES];
-    int count;
-    const char *lines;
-};
-
 /* Both return once Redis is in reach. */
 struct cluster cluster_start(int count, const char *lines);
 struct node cluster_add(struct cluster *cluster);
 /* Starts a stopped node again as it was configured, and does not wait for Redis. */
 void cluster_restart(struct cluster *cluster, int index);
 
-/* Returns once the node has noticed. */
-void cluster_cut_off(const struct cluster *cluster, int index);
-void cluster_let_in(const struct cluster *cluster, int index);
-
 /* Waits until every running node's newest frame is this, and requires that `seq` never fell. */
 void cluster_await(const struct cluster *cluster, const char *topic, const char *payload);
-/* Waits until all that is in the Stream now has been trimmed away. */
-void cluster_await_trim(const struct cluster *cluster);

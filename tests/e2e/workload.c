@@ -4,111 +4,57 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum input {
-    INFO,
-    SONG,
-    LIKE,
-    TIP,
-    HERE,
-    CHAT,
-    PLAIN,
-    INPUTS
-};
-static const char *const INPUT_NAMES[] = {"info", "song", "like", "tip", "here", "chat"};
+static const char *const LIVE_INPUTS[] = {"info", "note/song", "like", "tip", "here", "chat"};
 
 enum {
-    KEEP = 3,
-    LARGEST_PAYLOAD = 64 << 10
+    INFO = 0,
+    PLAIN = sizeof LIVE_INPUTS / sizeof *LIVE_INPUTS,
+    INPUTS
 };
 
+/* The payload lasts until the next call. */
 struct update {
-    enum input input;
-    char room[32], key[8];
-    bool deletes;
+    char topic[64];
+    const char *payload;
 };
 
-static struct update update_number(const struct workload *workload, size_t number)
+/* A plain payload is its number, padded with spaces to `plain_size`. */
+static struct update update_number(size_t number, size_t plain_rooms, size_t plain_size)
 {
-    size_t turn = number / INPUTS;
-    struct update update = {.input = number % INPUTS, .deletes = turn % 11 == 10};
-    snprintf(update.key, sizeof update.key, "k%zu", turn % 13);
-    if (update.input == PLAIN) {
-        snprintf(update.room, sizeof update.room, "plain/%zu", turn % workload->plain_rooms);
+    static char payload[64 << 10];
+    struct update update = {.payload = payload};
+    size_t input = number % INPUTS, turn = number / INPUTS;
+    bool deletes = turn % 11 == 10;
+    if (input == PLAIN) {
+        snprintf(update.topic, sizeof update.topic, "plain/%zu", turn % plain_rooms);
+        snprintf(payload, sizeof payload, deletes ? "" : "%-*zu", (int)plain_size, number);
+        return update;
+    }
+    snprintf(update.topic, sizeof update.topic, "live/%zu/%s", turn % WORKLOAD_LIVE_ROOMS,
+             LIVE_INPUTS[input]);
+    if (input == INFO) {
+        snprintf(payload, sizeof payload, deletes ? "{\"k%zu\":null}" : "{\"k%zu\":%zu}", turn % 13,
+                 number);
     } else {
-        snprintf(update.room, sizeof update.room, "live/%zu", turn % WORKLOAD_LIVE_ROOMS);
+        snprintf(payload, sizeof payload, "%zu", number);
     }
     return update;
 }
 
 void workload_send(const struct workload *workload, struct client *client, size_t number)
 {
-    static char payload[LARGEST_PAYLOAD];
-    char topic[64];
-    struct update update = update_number(workload, number);
-    snprintf(payload, sizeof payload, "%zu", number);
-    if (update.input == PLAIN) {
-        snprintf(topic, sizeof topic, "%s", update.room);
-        snprintf(payload, sizeof payload, "%-*zu", (int)workload->plain_size, number);
-        payload[update.deletes ? 0 : workload->plain_size] = '\0';
-    } else {
-        snprintf(topic, sizeof topic, "%s/%s", update.room, INPUT_NAMES[update.input]);
-    }
-    if (update.input == INFO) {
-        snprintf(payload, sizeof payload, update.deletes ? "{\"%s\":null}" : "{\"%s\":%zu}",
-                 update.key, number);
-    }
-    assert_true(client_send(client, topic, payload, .qos = 1));
+    struct update update = update_number(number, workload->plain_rooms, workload->plain_size);
+    assert_true(client_send(client, update.topic, update.payload, .qos = 1));
 }
 
-static void add_to(json_t *room, const char *key, size_t amount)
-{
-    json_int_t total = json_integer_value(json_object_get(room, key)) + (json_int_t)amount;
-    json_object_set_new(room, key, json_integer(total));
-}
-
-static json_t *member(json_t *object, const char *key, json_t *(*create)(void))
-{
-    if (!json_object_get(object, key)) {
-        json_object_set_new(object, key, create());
-    }
-    return json_object_get(object, key);
-}
-
-static void set_or_delete(json_t *object, const char *key, size_t number, bool deletes)
-{
-    if (deletes) {
-        json_object_del(object, key);
-    } else {
-        json_object_set_new(object, key, json_integer((json_int_t)number));
-    }
-}
-
+/* Without the padding, which the model does not keep. A restart ends every presence. */
 static void apply_next(struct workload *workload)
 {
-    size_t number = workload->applied++;
-    struct update update = update_number(workload, number);
-    if (update.input == PLAIN) {
-        set_or_delete(workload->rooms, update.room, number, update.deletes);
-        return;
-    }
-    json_t *room = member(workload->rooms, update.room, json_object);
-    if (update.input == INFO) {
-        set_or_delete(room, update.key, number, update.deletes);
-    } else if (update.input == SONG) {
-        set_or_delete(room, "song", number, false);
-    } else if (update.input == LIKE) {
-        add_to(room, "likes", 1);
-    } else if (update.input == TIP) {
-        add_to(room, "tips", number);
-    } else if (update.input == HERE) {
-        add_to(room, "viewers", 0);
-    } else {
-        json_t *chat = member(room, "chat", json_array);
-        json_array_append_new(chat, json_integer((json_int_t)number));
-        if (json_array_size(chat) > KEEP) {
-            json_array_remove(chat, 0);
-        }
-    }
+    struct update update = update_number(workload->applied++, workload->plain_rooms, 0);
+    struct model model = {workload->rooms, json_object()};
+    model_publish(&model, 0, update.topic, update.payload);
+    model_disconnect(&model, 0);
+    json_decref(model.present);
 }
 
 static json_t *rooms_shown(const struct workload *workload, struct client *client)
@@ -120,7 +66,7 @@ static json_t *rooms_shown(const struct workload *workload, struct client *clien
             json_object_del(rooms, frame->topic);
             continue;
         }
-        json_t *state = json_loads(frame->payload, JSON_DECODE_ANY, NULL);
+        json_t *state = model_load(bytes_of(frame->payload));
         assert_non_null(state);
         assert_true(json_is_object(state) || frame->size == workload->plain_size);
         json_object_set_new(rooms, frame->topic, state);

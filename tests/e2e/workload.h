@@ -1,21 +1,15 @@
 /*
- * An endless, numbered series of updates through every fold, and a model of the rooms that any
- * prefix of it leaves after a restart.
+ * An endless, numbered series of updates through every fold, and the check that a restart leaves
+ * the rooms as some prefix of it does in the model.
  */
 #ifndef E2E_WORKLOAD_H
 #define E2E_WORKLOAD_H
 
 #include "e2e/solo.h"
+#include "support/model.h"
 
-#include <jansson.h>
-
-/* Every block may create its room. The frames' topics match WORKLOAD_FRAMES. */
-#define WORKLOAD_CONFIG                                                                            \
-    OPT "interval 5ms\n" OPT "qos 0\n" OPT "create true\n" LIVE("info")                            \
-        LIVE_FOLD("song", "last", "/song") LIVE_FOLD("like", "count", "/likes")                    \
-            LIVE_FOLD("tip", "sum", "/tips") LIVE_FOLD("here", "presence", "/viewers")             \
-                LIVE_FOLD("chat", "recent", "/chat") OPT "keep 3\n" OPT "room plain/+\n" OPT       \
-                                                         "fold last\n" OPT "interval 100ms\n"
+/* The frames' topics match WORKLOAD_FRAMES. The second interval is for the plain rooms. */
+#define WORKLOAD_CONFIG OPT "interval 5ms\n" OPT "qos 0\n" MODEL_BLOCKS OPT "interval 100ms\n"
 #define WORKLOAD_FRAMES "+/+"
 
 enum {

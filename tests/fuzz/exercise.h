@@ -4,8 +4,8 @@
 #include "rooms/contents.h"
 #include "state/encode.h"
 #include "state/render.h"
+#include "support/model.h"
 #include "unit/core.h"
-#include "unit/model.h"
 
 #include <assert.h>
 

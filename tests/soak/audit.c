@@ -2,8 +2,6 @@
 
 #include "support/text.h"
 
-#include <jansson.h>
-
 #define END_TOPIC "end"
 
 /* An object of payloads by topic. */
@@ -25,102 +23,70 @@ static json_t *retained_frames(const struct rig *node)
     return frames;
 }
 
-static json_t *parse_frame(const json_t *frames, const char *topic)
-{
-    const char *payload = json_string_value(json_object_get(frames, topic));
-    return payload ? json_loads(payload, JSON_DECODE_ANY, NULL) : NULL;
-}
-
 static long member(const json_t *object, const char *key)
 {
-    return (long)json_integer_value(json_object_get(object, key));
+    return (long)json_number_value(json_object_get(object, key));
 }
 
 /* However the nodes' lines interleave, those of each must be its newest, in order. */
-static bool chat_is_right(const struct ledger_room *room, const json_t *chat)
+static bool chat_is_right(struct ledger_room room, const json_t *chat)
 {
-    long next[NODES];
-    long lines = 0;
-    for (int node = 0; node < NODES; node++) {
-        next[node] = room->by[node].chat_lines;
-        lines += next[node];
-    }
     for (size_t i = json_array_size(chat); i-- > 0;) {
         const json_t *item = json_array_get(chat, i);
         long node = member(item, "node");
-        if (node < 0 || node >= NODES || member(item, "line") != next[node]--) {
+        if (node < 0 || node >= NODES || member(item, "line") != room.chat_lines[node]--) {
             return false;
         }
     }
-    return (long)json_array_size(chat) == (lines < LEDGER_KEEP ? lines : LEDGER_KEEP);
+    return true;
 }
 
-static const char *writer_difference(const struct ledger_writer *writer, int node, json_t *state)
+/* Takes into `expected` what `shown` has instead, where the ledger allows that. */
+static void allow(struct ledger_room room, json_t *expected, json_t *shown)
 {
-    for (int key = 0; key < LEDGER_KEYS; key++) {
-        const char *name = text("info%d_%d", node, key);
-        if (member(state, name) != writer->info[key] ||
-            json_is_null(json_object_get(state, name))) {
-            return text("%s should be %ld (0 is absent)", name, writer->info[key]);
-        }
+    json_t *chat = json_object_get(shown, "chat");
+    if (json_array_size(chat) == json_array_size(json_object_get(expected, "chat")) &&
+        chat_is_right(room, chat)) {
+        json_object_set(expected, "chat", chat);
     }
-    if (member(json_object_get(state, "notes"), text("%d", node)) != writer->note) {
-        return text("note %d should be %ld", node, writer->note);
+    long more = member(shown, "risked") - member(expected, "risked");
+    if (more > 0 && more <= room.in_doubt) {
+        json_object_set(expected, "risked", json_object_get(shown, "risked"));
     }
-    return NULL;
 }
 
-static const char *room_difference(const struct ledger_room *room, json_t *state)
+static const char *room_difference(const struct ledger *ledger, const char *topic,
+                                   const char *frame)
 {
-    long viewers = 0;
-    for (int node = 0; node < NODES; node++) {
-        viewers += room->by[node].watching;
-        const char *difference = writer_difference(&room->by[node], node, state);
-        if (difference) {
-            return difference;
-        }
+    json_t *expected = json_deep_copy(json_object_get(ledger->model.rooms, topic));
+    if (json_is_object(expected)) {
+        json_t *shown = model_load(bytes_of(frame));
+        allow(ledger->rooms[wire_topic_number(bytes_of(topic))], expected, shown);
+        json_decref(shown);
     }
-    if (member(state, "likes") != room->likes) {
-        return text("likes should be %ld", room->likes);
+    const char *difference = NULL;
+    if (!model_matches(expected, bytes_of(frame))) {
+        char *state = json_dumps(expected, JSON_COMPACT | JSON_SORT_KEYS | JSON_ENCODE_ANY);
+        difference = text("%s\n  is     %s\n  is not %s", topic, frame, text_adopt(state));
     }
-    if (json_number_value(json_object_get(state, "tips")) != (double)room->tip_cents / 100) {
-        return text("tips should be %ld cents", room->tip_cents);
-    }
-    long risked = member(state, "risked");
-    if (risked < room->risked_acknowledged || risked > room->risked_sent) {
-        return text("risked should be %ld to %ld", room->risked_acknowledged, room->risked_sent);
-    }
-    if (member(state, "viewers") != viewers) {
-        return text("viewers should be %ld", viewers);
-    }
-    return chat_is_right(room, json_object_get(state, "chat")) ? NULL : "chat is not the newest";
+    json_decref(expected);
+    return difference;
 }
 
 static const char *ledger_difference(const struct ledger *ledger, const json_t *frames)
 {
-    size_t rooms = LEDGER_ROOMS;
-    for (int number = 0; number < LEDGER_ROOMS; number++) {
-        const char *topic = text("live/%d", number);
-        json_t *state = parse_frame(frames, topic);
-        const char *difference = room_difference(&ledger->rooms[number], state);
-        json_decref(state);
+    json_t *rooms = ledger->model.rooms;
+    for (void *at = json_object_iter(rooms); at; at = json_object_iter_next(rooms, at)) {
+        const char *topic = json_object_iter_key(at);
+        const char *frame = json_string_value(json_object_get(frames, topic));
+        const char *difference = room_difference(ledger, topic, frame ? frame : "");
         if (difference) {
-            const char *frame = json_string_value(json_object_get(frames, topic));
-            return text("%s: %s in %s", topic, difference, frame ? frame : "a missing frame");
+            return difference;
         }
     }
-    for (size_t number = 0; number < LENGTH(ledger->plain); number++) {
-        json_t *state = parse_frame(frames, text("plain/%zu", number));
-        long found = (long)json_integer_value(state);
-        json_decref(state);
-        if (found != ledger->plain[number]) {
-            return text("plain/%zu is %ld, not %ld", number, found, ledger->plain[number]);
-        }
-        rooms += found != 0;
-    }
-    if (json_object_size(frames) != rooms) {
+    if (json_object_size(frames) != json_object_size(rooms)) {
         return text("%zu rooms are served, not %zu: some have not expired",
-                    json_object_size(frames), rooms);
+                    json_object_size(frames), json_object_size(rooms));
     }
     return NULL;
 }

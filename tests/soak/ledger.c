@@ -1,12 +1,11 @@
 #include "soak/ledger.h"
 
-#include "support/text.h"
-
 #include <stdarg.h>
 #include <stdio.h>
 
 /* Names come back, since a cluster remembers each deleted room for an hour. */
 #define BRIEF_ROOMS 200
+#define INFO_KEYS 6
 
 enum kind {
     INFO,
@@ -20,26 +19,6 @@ enum kind {
     BRIEF,
     KINDS
 };
-
-static const char *live_block(const char *input, const char *fold, const char *field)
-{
-    return text("plugin_opt_room live/+/%s\nplugin_opt_state_topic live/{1}\n"
-                "plugin_opt_fold %s\nplugin_opt_field %s\nplugin_opt_create true\n",
-                input, fold, field);
-}
-
-const char *ledger_options(void)
-{
-    return text("plugin_opt_interval 500ms\n"
-                "plugin_opt_room plain/+\nplugin_opt_fold last\n"
-                "plugin_opt_room brief/+\nplugin_opt_expire 2s\n"
-                "plugin_opt_room live/+/info\nplugin_opt_state_topic live/{1}\n"
-                "%s%s%s%s%s%splugin_opt_keep %d\n",
-                live_block("note/+", "last", "/notes/{2}"), live_block("like", "count", "/likes"),
-                live_block("risk", "count", "/risked"), live_block("tip", "sum", "/tips"),
-                live_block("watch", "presence", "/viewers"), live_block("chat", "recent", "/chat"),
-                LEDGER_KEEP);
-}
 
 static void queue(struct wire *wire, const char *topic, const char *payload)
 {
@@ -64,69 +43,56 @@ __attribute__((format(printf, 1, 2))) static struct line line(const char *format
 void ledger_queue_update(struct ledger *ledger, int node, struct wire *wire)
 {
     unsigned number = draw(&ledger->random, LEDGER_ROOMS);
-    struct ledger_room *room = &ledger->rooms[number];
-    struct ledger_writer *own = &room->by[node];
-    long serial = ++ledger->updates;
     struct line topic;
-    struct line payload = line("%ld", serial);
+    struct line payload = line("%ld", ++ledger->updates);
     switch (draw(&ledger->random, KINDS)) {
     case INFO: {
-        unsigned key = draw(&ledger->random, LEDGER_KEYS);
-        own->info[key] = draw(&ledger->random, 4) ? serial : 0;
+        unsigned key = draw(&ledger->random, INFO_KEYS);
         topic = line("live/%u/info", number);
-        payload = line("{\"info%d_%u\":%s}", node, key, own->info[key] ? payload.text : "null");
+        payload =
+            line("{\"info%d_%u\":%s}", node, key, draw(&ledger->random, 4) ? payload.text : "null");
         break;
     }
     case NOTE:
-        own->note = serial;
         topic = line("live/%u/note/%d", number, node);
         break;
     case LIKE:
-        room->likes++;
         topic = line("live/%u/like", number);
         break;
     case RISK:
-        room->risked_sent++;
-        room->risked_acknowledged++;
         topic = line("live/%u/risk", number);
         break;
     case TIP: {
         unsigned cents = 1 + draw(&ledger->random, 2000);
-        room->tip_cents += cents;
         topic = line("live/%u/tip", number);
         payload = line("%u.%02u", cents / 100, cents % 100);
         break;
     }
     case CHAT:
         topic = line("live/%u/chat", number);
-        payload = line("{\"node\":%d,\"line\":%ld}", node, ++own->chat_lines);
+        payload =
+            line("{\"node\":%d,\"line\":%ld}", node, ++ledger->rooms[number].chat_lines[node]);
         break;
     case WATCH:
-        own->watching = draw(&ledger->random, 3);
-        topic = line("live/%u/watch", number);
-        payload = line("%s", own->watching ? "here" : "");
+        topic = line("live/%u/here", number);
+        payload = line("%s", draw(&ledger->random, 3) ? "1" : "");
         break;
     case PLAIN:
-        ledger->plain[number * NODES + node] = serial;
         topic = line("plain/%u", number * NODES + node);
         break;
     default:
-        topic = line("brief/%u", draw(&ledger->random, BRIEF_ROOMS));
-        payload = line("{\"serial\":%ld}", serial);
+        /* These expire before the audit, so the model has none. */
+        queue(wire, line("brief/%u", draw(&ledger->random, BRIEF_ROOMS)).text,
+              line("{\"serial\":%s}", payload.text).text);
+        return;
     }
+    model_publish(&ledger->model, node, topic.text, payload.text);
     queue(wire, topic.text, payload.text);
 }
 
 void ledger_queue_risk(struct ledger *ledger, struct wire *wire)
 {
     unsigned number = draw(&ledger->random, LEDGER_ROOMS);
-    ledger->rooms[number].risked_sent++;
+    ledger->rooms[number].in_doubt++;
     queue(wire, line("live/%u/risk", number).text, "1");
-}
-
-void ledger_disconnect(struct ledger *ledger, int node)
-{
-    for (int number = 0; number < LEDGER_ROOMS; number++) {
-        ledger->rooms[number].by[node].watching = false;
-    }
 }

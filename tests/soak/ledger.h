@@ -1,4 +1,4 @@
-/* The soak's traffic, and the states that it must lead to. Main thread.
+/* The soak's traffic, and the model of what it must lead to. Main thread.
  *
  * The order of updates on different nodes is not defined during an outage, so each member that is
  * overwritten has one writing node. All nodes add to the same counts, sums and lists.
@@ -7,45 +7,32 @@
 
 #include "bench/rig.h"
 #include "bench/wire.h"
+#include "support/model.h"
 
 #define LEDGER_ROOMS 40
-#define LEDGER_KEYS 6
-#define LEDGER_KEEP 5
+#define LEDGER_OPTIONS                                                                             \
+    "plugin_opt_interval 500ms\n" MODEL_BLOCKS "plugin_opt_room brief/+\nplugin_opt_expire 2s\n"
 
-/* What one node has written to a room. 0 stands for nothing. */
-struct ledger_writer {
-    long info[LEDGER_KEYS];
-    long note;
-    long chat_lines;
-    bool watching;
-};
-
+/* What lets a room differ from the model. */
 struct ledger_room {
-    struct ledger_writer by[NODES];
-    long likes;
-    long tip_cents;
-    /* A count that also gets the updates that are in flight at a kill. */
-    long risked_acknowledged;
-    long risked_sent;
+    /* How many each node has sent. The nodes' lines may interleave in any way. */
+    long chat_lines[NODES];
+    /* Updates to the count `risked` that were in flight at a kill, and may have been counted. */
+    long in_doubt;
 };
 
-/* Zeroed but for `random`, it is ready. */
 struct ledger {
     uint64_t random;
     long updates;
+    /* Has had every acknowledged update, with the node's number as the client. */
+    struct model model;
     struct ledger_room rooms[LEDGER_ROOMS];
-    long plain[LEDGER_ROOMS * NODES];
 };
-
-/* The plugin's blocks for this traffic. */
-const char *ledger_options(void);
 
 /* Queues one update at QoS 1. The caller must see it acknowledged before the node is killed. */
 void ledger_queue_update(struct ledger *ledger, int node, struct wire *wire);
 /* Queues one that may or may not arrive. */
 void ledger_queue_risk(struct ledger *ledger, struct wire *wire);
-/* The node's publisher has been cut off. */
-void ledger_disconnect(struct ledger *ledger, int node);
 
 static inline unsigned draw(uint64_t *random, unsigned below)
 {

@@ -56,7 +56,7 @@ static void kill_node(struct soak *soak, int node)
     broker_kill(soak->nodes[node].broker);
     require_no_refusal(&soak->nodes[node]);
     wire_close(publisher);
-    ledger_disconnect(&soak->ledger, node);
+    model_disconnect(&soak->ledger.model, node);
 }
 
 static void strike(struct soak *soak, int victim)
@@ -154,14 +154,13 @@ int main(int argc, char **argv)
     static struct soak soak;
     soak.random = strtoull(argv[2], &after_seed, 10);
     require(argv[2][0] && !*after_seed, "SEED must be a whole number");
-    soak.ledger.random = ~soak.random;
+    soak.ledger = (struct ledger){.random = ~soak.random, .model = model_new()};
     printf("MINUTES=%s SEED=%s\n", argv[1], argv[2]);
 
     give_up_through(broker_print_logs);
-    soak.redis = redis_start();
+    struct setup setup = {.options = LEDGER_OPTIONS, .no_delay = true};
+    soak.redis = rig_start_cluster(setup, soak.nodes).redis;
     for (int node = 0; node < NODES; node++) {
-        soak.nodes[node] = rig_start(
-            (struct setup){.options = ledger_options(), .no_delay = true, .redis = soak.redis});
         soak.publishers[node] = wire_open(soak.nodes[node].broker->port);
     }
     run(&soak, (long)(minutes * 60 * STEPS_A_SECOND));

@@ -1,8 +1,8 @@
 /* One room that is given payloads, next to the model. For the property test and the fuzzer. */
 #pragma once
 
+#include "support/model.h"
 #include "unit/core.h"
-#include "unit/model.h"
 
 struct merge_trial {
     struct core *core;

@@ -4,9 +4,9 @@
 #include "rooms/records.h"
 #include "state/encode.h"
 #include "state/render.h"
+#include "support/model.h"
 #include "unit/core_script.h"
 #include "unit/dice.h"
-#include "unit/model.h"
 
 #define ROOM "all"
 
