@@ -2,7 +2,7 @@
 TEST_PACKAGES += sqlite3
 
 SUPPORT_LIBRARY := $(BUILD)/libsupport.a
-SUPPORT_LIBS := -lpaho-mqtt3c -lhiredis -lsqlite3 -ljansson
+SUPPORT_LIBS := -lhiredis -lsqlite3 -ljansson
 SUPPORT_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/support/*.c))
 
 E2E_SOURCES := $(wildcard tests/e2e/test_*.c)
@@ -28,10 +28,10 @@ $(E2E_TESTS): %: %.o $(BUILD)/libe2e.a $(SUPPORT_LIBRARY)
 	$(LINK) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(SUPPORT_LIBS) $(E2E_LIBS) -lcmocka
 
 # Other fragments add to E2E_PREREQUISITES, some of them after this one is read.
-.PHONY: test-e2e
+.PHONY: test-e2e e2e-programs
 .SECONDEXPANSION:
-test-e2e: $(PLUGIN) $(E2E_CHOSEN) $$(E2E_PREREQUISITES) ## Run the tests on real brokers; ONLY=word picks programs, TEST='pattern*' tests
+e2e-programs: $(PLUGIN) $(E2E_CHOSEN) $$(E2E_PREREQUISITES)
+
+test-e2e: e2e-programs ## Run the tests on real brokers; ONLY=word picks programs, TEST='pattern*' tests
 	$(if $(E2E_CHOSEN),,$(error no test program has "$(ONLY)" in its name))
-	@failed=; for program in $(E2E_CHOSEN); do \
-		echo "== $$program"; $(E2E_ENVIRONMENT) $$program || failed="$$failed $${program##*/}"; \
-	done; test -z "$$failed" || { echo "Failed:$$failed"; exit 1; }
+	@$(E2E_ENVIRONMENT) $(RUN_PROGRAMS) $(E2E_CHOSEN)

@@ -1,14 +1,12 @@
-/*
- * Paho runs here without its own threads, which notice a new connection only after 100 ms or more.
- * Its clients share state, so one lock covers them all.
- */
+/* Paho runs here without its own thread, with which every subscribe would sleep for 10 ms. */
 #include "support/client.h"
 
-#include "support/paho_focus.h"
+#include "support/paho.h"
 #include "support/text.h"
 #include "support/wait.h"
 
-#include <MQTTClient.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -20,8 +18,9 @@ enum {
 };
 
 struct client {
-    MQTTClient paho; /* NULL once disconnected */
-    int socket;
+    pthread_mutex_t lock;
+    struct paho paho;
+    MQTTClient handle; /* NULL once disconnected */
     bool mqtt5;
     size_t sent, acknowledged;
     int reason_code;
@@ -30,19 +29,17 @@ struct client {
     struct client *next;
 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_mutex_t list_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct client *all_clients;
 
 static void enter(struct client *client)
 {
-    pthread_mutex_lock(&lock);
-    paho_focus(&client->socket);
+    pthread_mutex_lock(&client->lock);
 }
 
-static void leave(void)
+static void leave(struct client *client)
 {
-    paho_focus(NULL);
-    pthread_mutex_unlock(&lock);
+    pthread_mutex_unlock(&client->lock);
 }
 
 static void *checked(void *allocation)
@@ -91,7 +88,7 @@ static void record(struct client *client, const char *topic, const MQTTClient_me
 
 static bool is_connected(const struct client *client)
 {
-    return client->paho && MQTTClient_isConnected(client->paho);
+    return client->handle && client->paho.isConnected(client->handle);
 }
 
 /* Only while connected: Paho forgets what was in flight when a clean session ends. */
@@ -101,13 +98,13 @@ static bool count_acknowledgements(struct client *client)
         return false;
     }
     MQTTClient_deliveryToken *tokens = NULL;
-    MQTTClient_getPendingDeliveryTokens(client->paho, &tokens);
+    client->paho.getPendingDeliveryTokens(client->handle, &tokens);
     size_t pending = 0, before = client->acknowledged;
     if (tokens) {
         while (tokens[pending] != -1) {
             pending++;
         }
-        MQTTClient_free(tokens);
+        client->paho.free(tokens);
     }
     client->acknowledged = client->sent - pending;
     return client->acknowledged > before;
@@ -119,28 +116,30 @@ static bool take_message(struct client *client)
     int topic_size;
     MQTTClient_message *message = NULL;
     if (is_connected(client)) {
-        MQTTClient_receive(client->paho, &topic, &topic_size, &message, 0);
+        client->paho.receive(client->handle, &topic, &topic_size, &message, 0);
     }
     if (!message) {
         return false;
     }
     record(client, topic, message);
-    MQTTClient_freeMessage(&message);
-    MQTTClient_free(topic);
+    client->paho.freeMessage(&message);
+    client->paho.free(topic);
     return true;
 }
 
-/* False if nothing came. */
+/* False if nothing came. Leaves out a client that is in a call, so that the others do not wait. */
 static bool receive_once(void)
 {
     bool busy = false;
-    pthread_mutex_lock(&lock);
+    pthread_mutex_lock(&list_lock);
     for (struct client *client = all_clients; client; client = client->next) {
-        paho_focus(&client->socket);
-        busy |= take_message(client);
-        busy |= count_acknowledgements(client);
+        if (pthread_mutex_trylock(&client->lock) == 0) {
+            busy |= take_message(client);
+            busy |= count_acknowledgements(client);
+            leave(client);
+        }
     }
-    leave();
+    pthread_mutex_unlock(&list_lock);
     return busy;
 }
 
@@ -167,11 +166,30 @@ static void note_reason_code(void *context, int token, int packet_type, MQTTProp
     ((struct client *)context)->reason_code = (int)code;
 }
 
-static int code_of(MQTTResponse response)
+static int code_of(const struct client *client, MQTTResponse response)
 {
     int code = response.reasonCode;
-    MQTTResponse_free(response);
+    client->paho.free_response(response);
     return code;
+}
+
+/* Borrows the property. `size` is that of its value in a packet. */
+static MQTTProperties only(MQTTProperty *property, size_t size)
+{
+    return (MQTTProperties){.count = 1, .max_count = 1, .length = 1 + (int)size, .array = property};
+}
+
+/* Nagle's algorithm would hold a publish for 40 ms. Paho has no option for it, and does not tell
+ * its socket, so this turns it off on every connection to the port. */
+static void send_without_delay(int port)
+{
+    for (int socket = 0; socket < FD_SETSIZE; socket++) {
+        struct sockaddr_in peer = {0};
+        if (getpeername(socket, (struct sockaddr *)&peer, &(socklen_t){sizeof peer}) == 0 &&
+            peer.sin_family == AF_INET && ntohs(peer.sin_port) == port) {
+            setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+        }
+    }
 }
 
 static bool open_session(struct client *client, const struct client_options *options)
@@ -190,18 +208,16 @@ static bool open_session(struct client *client, const struct client_options *opt
     if (!client->mqtt5) {
         connect.MQTTVersion = MQTTVERSION_3_1_1;
         connect.cleansession = !options->lasting;
-        return MQTTClient_connect(client->paho, &connect) == MQTTCLIENT_SUCCESS;
+        return client->paho.connect(client->handle, &connect) == MQTTCLIENT_SUCCESS;
     }
     connect.MQTTVersion = MQTTVERSION_5;
     connect.cleansession = 0;
     connect.cleanstart = !options->lasting;
-    MQTTProperties properties = MQTTProperties_initializer;
-    MQTTProperties_add(&properties,
-                       &(MQTTProperty){.identifier = MQTTPROPERTY_CODE_SESSION_EXPIRY_INTERVAL,
-                                       .value.integer4 = options->lasting ? 3600 : 0});
-    MQTTClient_setPublished(client->paho, client, note_reason_code);
-    int code = code_of(MQTTClient_connect5(client->paho, &connect, &properties, NULL));
-    MQTTProperties_free(&properties);
+    MQTTProperty expiry = {.identifier = MQTTPROPERTY_CODE_SESSION_EXPIRY_INTERVAL,
+                           .value.integer4 = options->lasting ? 3600 : 0};
+    MQTTProperties properties = only(&expiry, sizeof expiry.value.integer4);
+    client->paho.setPublished(client->handle, client, note_reason_code);
+    int code = code_of(client, client->paho.connect5(client->handle, &connect, &properties, NULL));
     return code == MQTTREASONCODE_SUCCESS;
 }
 
@@ -215,16 +231,17 @@ struct client *client_try_connect(struct client_options options)
     MQTTClient_createOptions create = MQTTClient_createOptions_initializer;
     create.MQTTVersion = options.mqtt311 ? MQTTVERSION_3_1_1 : MQTTVERSION_5;
     struct client *client = checked(calloc(1, sizeof *client));
-    client->mqtt5 = !options.mqtt311;
+    *client = (struct client){PTHREAD_MUTEX_INITIALIZER, paho_load(), .mqtt5 = !options.mqtt311};
+    bool connected =
+        client->paho.createWithOptions(&client->handle, address, id, MQTTCLIENT_PERSISTENCE_NONE,
+                                       NULL, &create) == 0 &&
+        open_session(client, &options);
+    send_without_delay(options.port);
 
-    enter(client);
+    pthread_mutex_lock(&list_lock);
     client->next = all_clients;
     all_clients = client;
-    bool connected =
-        MQTTClient_createWithOptions(&client->paho, address, id, MQTTCLIENT_PERSISTENCE_NONE, NULL,
-                                     &create) == 0 &&
-        open_session(client, &options);
-    leave();
+    pthread_mutex_unlock(&list_lock);
     return connected ? client : NULL;
 }
 
@@ -239,7 +256,7 @@ bool client_is_connected(struct client *client)
 {
     enter(client);
     bool connected = is_connected(client);
-    leave();
+    leave(client);
     return connected;
 }
 
@@ -247,12 +264,12 @@ static void disconnect(struct client *client, enum MQTTReasonCodes reason)
 {
     enter(client);
     if (is_connected(client)) {
-        MQTTClient_disconnect5(client->paho, 0, reason, NULL);
+        client->paho.disconnect5(client->handle, 0, reason, NULL);
     }
-    if (client->paho) {
-        MQTTClient_destroy(&client->paho);
+    if (client->handle) {
+        client->paho.destroy(&client->handle);
     }
-    leave();
+    leave(client);
 }
 
 void client_disconnect(struct client *client)
@@ -270,15 +287,16 @@ void client_free_all(void)
     while (all_clients) {
         struct client *client = all_clients;
         client_disconnect(client);
-        enter(client);
+        pthread_mutex_lock(&list_lock);
         all_clients = client->next;
-        leave();
+        pthread_mutex_unlock(&list_lock);
         for (size_t i = 0; i < client->count; i++) {
             free(client->messages[i]->topic);
             free(client->messages[i]->payload);
             free(client->messages[i]);
         }
         free(client->messages);
+        paho_unload(&client->paho);
         free(client);
     }
 }
@@ -288,10 +306,11 @@ bool client_try_subscribe(struct client *client, const char *filter, int qos)
     MQTTSubscribe_options options = MQTTSubscribe_options_initializer;
     options.retainAsPublished = 1;
     enter(client);
-    int code = client->mqtt5
-                   ? code_of(MQTTClient_subscribe5(client->paho, filter, qos, &options, NULL))
-                   : MQTTClient_subscribe(client->paho, filter, qos);
-    leave();
+    int code =
+        client->mqtt5
+            ? code_of(client, client->paho.subscribe5(client->handle, filter, qos, &options, NULL))
+            : client->paho.subscribe(client->handle, filter, qos);
+    leave(client);
     return code >= 0 && code < CLIENT_FIRST_FAILURE_CODE;
 }
 
@@ -304,11 +323,12 @@ void client_sync(struct client *client)
 {
     const char *filter = "never/subscribed";
     enter(client);
-    int code = client->mqtt5 ? code_of(MQTTClient_unsubscribe5(client->paho, filter, NULL))
-                             : MQTTClient_unsubscribe(client->paho, filter);
+    int code = client->mqtt5
+                   ? code_of(client, client->paho.unsubscribe5(client->handle, filter, NULL))
+                   : client->paho.unsubscribe(client->handle, filter);
     while (take_message(client)) {
     }
-    leave();
+    leave(client);
     require(code >= 0, "the broker does not answer");
 }
 
@@ -316,7 +336,7 @@ size_t client_acknowledged(struct client *client)
 {
     enter(client);
     size_t acknowledged = client->acknowledged;
-    leave();
+    leave(client);
     return acknowledged;
 }
 
@@ -351,21 +371,21 @@ bool client_send_with(struct client *client, struct publication publication)
     message.qos = publication.qos;
     message.retained = publication.retain;
 
-    enter(client);
+    MQTTProperty property = {.identifier = MQTTPROPERTY_CODE_USER_PROPERTY};
     if (publication.property) {
         MQTTLenString name = {(int)strlen(publication.property), (char *)publication.property};
-        MQTTProperties_add(&message.properties,
-                           &(MQTTProperty){.identifier = MQTTPROPERTY_CODE_USER_PROPERTY,
-                                           .value = {.data = name, .value = name}});
+        property.value.data = property.value.value = name;
+        message.properties = only(&property, 2 * (2 + (size_t)name.len));
     }
+
+    enter(client);
     client->reason_code = 0;
-    int code =
-        client->mqtt5
-            ? code_of(MQTTClient_publishMessage5(client->paho, publication.topic, &message, NULL))
-            : MQTTClient_publishMessage(client->paho, publication.topic, &message, NULL);
-    MQTTProperties_free(&message.properties);
+    int code = client->mqtt5
+                   ? code_of(client, client->paho.publishMessage5(client->handle, publication.topic,
+                                                                  &message, NULL))
+                   : client->paho.publishMessage(client->handle, publication.topic, &message, NULL);
     client->sent += code == MQTTCLIENT_SUCCESS && publication.qos > 0;
-    leave();
+    leave(client);
     return code == MQTTCLIENT_SUCCESS;
 }
 
@@ -395,7 +415,7 @@ size_t client_count(struct client *client, const char *topic)
     for (size_t i = 0; i < client->count; i++) {
         count += is_on(client->messages[i], topic);
     }
-    leave();
+    leave(client);
     return count;
 }
 
@@ -406,7 +426,7 @@ const struct received *client_newest(struct client *client, const char *topic)
     for (size_t i = client->count; i > 0 && !found; i--) {
         found = is_on(client->messages[i - 1], topic) ? client->messages[i - 1] : NULL;
     }
-    leave();
+    leave(client);
     return found;
 }
 
@@ -420,7 +440,7 @@ static const struct received *message_at(struct client *client, const char *topi
     for (size_t i = 0; topic && i < client->count && !found; i++) {
         found = is_on(client->messages[i], topic) && index-- == 0 ? client->messages[i] : NULL;
     }
-    leave();
+    leave(client);
     return found;
 }
 

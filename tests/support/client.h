@@ -1,6 +1,7 @@
 /*
  * An MQTT client that records what it receives. For the main thread; one thread of this module's
- * own receives for all clients, so arrival times are good to about a millisecond.
+ * own receives for all clients, so arrival times are good to about a millisecond. Paho takes
+ * 100 ms to connect.
  */
 #ifndef SUPPORT_CLIENT_H
 #define SUPPORT_CLIENT_H
