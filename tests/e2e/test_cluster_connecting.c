@@ -103,9 +103,9 @@ E2E_TEST(cluster_mode_and_an_evicting_policy_are_named)
 {
     expect_serving_alone(node_start(redis_start(.is_cluster = true)->url, QUICK), "cluster mode");
     struct node node =
-        node_start(redis_start(.lines = "maxmemory-policy volatile-lru")->url, QUICK);
+        node_start(redis_start(.lines = "maxmemory-policy allkeys-lru")->url, QUICK);
     node_await_reach(node);
-    assert_int_equal(broker_log_count(node.broker, "volatile-lru"), 1);
+    assert_int_equal(broker_log_count(node.broker, "allkeys-lru"), 1);
 }
 
 E2E_TEST(a_foreign_key_under_the_prefix_is_named_and_left_alone)

@@ -100,33 +100,44 @@ E2E_TEST(turned_into_a_replica)
     expect_agreement(&cluster);
 }
 
-static void count_through(const char *command)
+/* Gives how many connections the nodes opened meanwhile. */
+static double count_through(struct cluster *cluster, const char *command)
 {
-    struct cluster cluster = start_live_room();
+    double connections = redis_info(cluster->redis, "cmdstat_hello:calls=");
     for (int i = 0; i < 100; i++) {
-        node_update(cluster.nodes[i % 2], "live/a/like", "1");
+        node_update(cluster->nodes[i % 2], "live/a/like", "1");
         if (i % 30 == 20) {
-            redis_ask(cluster.redis, command);
+            redis_ask(cluster->redis, command);
         }
         sleep_ms(5);
     }
-    cluster_await(&cluster, "live/a", likes(130, ""));
-    node_await(cluster_add(&cluster), "live/a", likes(130, ""));
+    cluster_await(cluster, "live/a", likes(130, ""));
+    connections = redis_info(cluster->redis, "cmdstat_hello:calls=") - connections;
+    node_await(cluster_add(cluster), "live/a", likes(130, ""));
+    return connections;
 }
 
 E2E_TEST(counts_are_exact_through_a_flush)
 {
-    count_through("FLUSHALL");
+    struct cluster cluster = start_live_room();
+    count_through(&cluster, "FLUSHALL");
 }
 
-E2E_TEST(counts_are_exact_through_a_script_flush)
+/* Counts are exact through an outage too, so they alone would not show that a script was missed. */
+E2E_TEST(a_script_flush_causes_no_outage)
 {
-    count_through("SCRIPT FLUSH");
+    struct cluster cluster = start_live_room();
+    assert_true(redis_info(cluster.redis, "number_of_cached_scripts:") > 0);
+    assert_int_equal(count_through(&cluster, "SCRIPT FLUSH"), 0);
+    for (int i = 0; i < 2; i++) {
+        assert_int_equal(broker_log_count(cluster.nodes[i].broker, OUT_OF_REACH), 0);
+    }
 }
 
 E2E_TEST(counts_are_exact_through_lost_connections)
 {
-    count_through("CLIENT KILL TYPE normal");
+    struct cluster cluster = start_live_room();
+    assert_true(count_through(&cluster, "CLIENT KILL TYPE normal") > 0);
 }
 
 E2E_TEST(a_flush_while_all_is_quiet_loses_no_room)
@@ -233,7 +244,7 @@ int main(void)
         e2e_test(out_of_memory),
         e2e_test(turned_into_a_replica),
         e2e_test(counts_are_exact_through_a_flush),
-        e2e_test(counts_are_exact_through_a_script_flush),
+        e2e_test(a_script_flush_causes_no_outage),
         e2e_test(counts_are_exact_through_lost_connections),
         e2e_test(a_flush_while_all_is_quiet_loses_no_room),
         e2e_test(down_at_start),
