@@ -29,6 +29,7 @@ struct crowd {
     struct crowd *next; /* a ring of the room's crowds, which starts at the one at hand */
     struct crowd *previous;
     stamp room_cleared; /* the top's `cleared` when they were last counted; -1: the room is gone */
+    bool is_own_value;  /* their count was last written to `_value` below the field */
     bool is_at_hand;    /* its room points to it, so it stays even when empty */
     char key[];         /* the sized topic, then the field's keys */
 };

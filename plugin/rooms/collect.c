@@ -1,6 +1,7 @@
 #include "rooms/attempt.h"
 
 #include "rooms/backlog.h"
+#include "rooms/clients.h"
 #include "rooms/field_row.h"
 #include "rooms/reshape.h"
 
@@ -65,6 +66,9 @@ static bool collect(struct attempt *attempt)
     }
     if (!join_contribution(attempt, value)) {
         return false;
+    }
+    if (input->block->fold->follows_clients) {
+        room->crowd->is_own_value = input->is_own_value;
     }
     if (may_wait && !input->is_own_value && !block_nests(input->block) &&
         backlog_may_grow(rooms, room, USUAL_ROW_WEIGHT)) {

@@ -45,9 +45,10 @@ static bool join_change(struct rooms *rooms, struct room *room)
            room_join(rooms, room, buffer_bytes(&rooms->change), true, &gained);
 }
 
-/* `part` is the one to rewrite, or NULL for a new one of our own. */
+/* `part` is the one to rewrite, or NULL for a new one of our own. It is below the field, at
+ * `_value`, if `is_own_value` or the field is an object. */
 static bool write_part(struct rooms *rooms, struct room *room, struct field field,
-                       const struct node *part, size_t headcount)
+                       const struct node *part, bool is_own_value, size_t headcount)
 {
     struct fold_input input = begin_change(rooms, field);
     stamp now = input.header.newest;
@@ -60,9 +61,10 @@ static bool write_part(struct rooms *rooms, struct room *room, struct field fiel
         entry.key = read_sized(&keys);
         node = node ? node_find(node, entry.key) : NULL;
     }
-    entry.object_at = 0;
+    bool is_object = node && node_is_object(node);
+    input.is_own_value = is_own_value || is_object;
+    entry.object_at = is_own_value && !is_object ? now : 0;
     change_put_entry(input.change, now, &entry);
-    input.is_own_value = node && node_is_object(node);
     if (input.is_own_value) {
         change_put_entry(input.change, now,
                          &(struct entry){.key = OWN_VALUE_KEY, .has_children = true});
@@ -175,7 +177,7 @@ static bool write_headcount(struct rooms *rooms, struct room *room, struct field
     }
     const struct tree *tree = room_open(rooms, room, false);
     const struct node *part = tree ? own_part(rooms, tree, field) : NULL;
-    bool written = part && write_part(rooms, room, field, part, headcount);
+    bool written = part && write_part(rooms, room, field, part, false, headcount);
     if (!tree || (part && !written) ||
         (written && may_vanish && !delete_deserted_path(rooms, room, field))) {
         presence_settle_all(rooms);
@@ -246,7 +248,7 @@ static bool settle_parts(struct settling *settling, const struct node *node, str
         }
         size_t headcount = crowd ? crowd->count : 0;
         if (presence_of_part(part) != headcount) {
-            if (!write_part(rooms, settling->room, field, part, headcount)) {
+            if (!write_part(rooms, settling->room, field, part, false, headcount)) {
                 return false;
             }
             settling->changed = true;
@@ -293,7 +295,8 @@ static bool restore_shares(struct settling *settling, const struct tree *tree)
         if (own_part(settling->rooms, tree, field)) {
             crowd->room_cleared = tree->top.cleared;
         } else if (crowd->count && has_outlived_its_member(room, crowd)) {
-            if (!write_part(settling->rooms, room, field, NULL, crowd->count)) {
+            if (!write_part(settling->rooms, room, field, NULL, crowd->is_own_value,
+                            crowd->count)) {
                 return false;
             }
             settling->changed = true;

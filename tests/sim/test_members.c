@@ -133,6 +133,65 @@ static void users_do_not_come_back_after_their_room_was_deleted(void **state)
     assert_all_sent(1, "{\"new\":1}");
 }
 
+/* `present` is by user and node. */
+static void assert_present(bool present[2][NODES], const char *outer)
+{
+    int counts[2] = {0};
+    for (int i = 0; i < 2 * NODES; i++) {
+        counts[i % 2] += present[i % 2][i / 2];
+    }
+    char expected[100];
+    bool nests = outer[0] == 'i';
+    if (counts[0] && counts[1]) {
+        snprintf(expected, sizeof expected,
+                 nests ? "{\"%s\":{\"a\":{\"_value\":%d,\"b\":%d}}}"
+                       : "{\"%s\":{\"a\":%d,\"b\":%d}}",
+                 outer, counts[0], counts[1]);
+    } else if (counts[1]) {
+        snprintf(expected, sizeof expected,
+                 nests ? "{\"%s\":{\"a\":{\"b\":%d}}}" : "{\"%s\":{\"b\":%d}}", outer, counts[1]);
+    } else {
+        snprintf(expected, sizeof expected, counts[0] ? "{\"%s\":{\"a\":%d}}" : "{\"%s\":{}}",
+                 outer, counts[0]);
+    }
+    assert_all_sent(nests ? 2 : 1, expected);
+}
+
+static void come_and_go(const char *const topics[2], const char *outer)
+{
+    bool present[2][NODES] = {0};
+    publish(0, topics[0], "1", 0);
+    publish(0, topics[0], "", 3 * SECOND);
+    for (int round = 0; round < 300; round++) {
+        int cut = (int)world_random(world, (uint64_t)2 * NODES);
+        if (cut < NODES) {
+            world_cut(world, cut, true);
+        }
+        for (int step = 0; step < 8; step++) {
+            int user = (int)world_random(world, 2);
+            int node = (int)world_random(world, NODES);
+            bool comes = world_random(world, 3) == 0;
+            present[user][node] = comes;
+            publish(node, topics[user], comes ? "1" : "",
+                    (nanos)world_random(world, round % 4 ? 400 : 4000) * MILLISECOND);
+        }
+        if (cut < NODES) {
+            world_cut(world, cut, false);
+        }
+        world_run_for(world, 10 * SECOND);
+        assert_present(present, outer);
+    }
+}
+
+static void presence_is_exact_however_users_come_and_go_and_links_are_cut(void **state)
+{
+    (void)state;
+    publish(0, "host/1", "{}", 0);
+    publish(0, "host/2", "{}", 3 * SECOND);
+    come_and_go((const char *[]){"here/1/a", "here/1/b"}, "at");
+    come_and_go((const char *[]){"under/2/a", "under/2/a/b"}, "in");
+}
+
 static void words_and_events_under_last_reach_every_broker_at_once(void **state)
 {
     (void)state;
@@ -157,6 +216,7 @@ int main(void)
         MEMBERS_STORY(leaving_on_one_broker_and_coming_on_another_counts_one),
         MEMBERS_STORY(users_of_a_cut_off_broker_vanish_and_come_back_with_it),
         MEMBERS_STORY(users_do_not_come_back_after_their_room_was_deleted),
+        MEMBERS_STORY(presence_is_exact_however_users_come_and_go_and_links_are_cut),
         MEMBERS_STORY(words_and_events_under_last_reach_every_broker_at_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,6 +1,7 @@
 /* Rules may change between runs: what was stored under one is written to under another. */
 #include "rooms/records.h"
 #include "unit/core_script.h"
+#include "unit/failing_malloc.h"
 
 #include <jansson.h>
 
@@ -207,6 +208,36 @@ TEST(stored_zeros_vanish_and_free_max_state_even_if_no_frame_is_due)
     assert_frame("{'at':{},'title':'t'}");
 }
 
+TEST(without_memory_an_update_to_a_stored_object_happens_whole_or_not_at_all)
+{
+    static const struct {
+        const char *options, *topic, *payload, *frame;
+    } CASES[] = {
+        {"fold sum\nfield /{1}", "in/likes/new", "1",
+         "{'chat':['hi'],'in':{'x':null},'likes':{'_value':4,'new':1},'title':'t'}"},
+        {"event /chat\nurgent words", "in", "{'chat':1,'title':'u'}",
+         "{'in':{'x':null},'likes':4,'title':'u'}"},
+        {"fold last\nevent /action\nurgent words\nurgent /*", "in", "{'b':true,'action':1,'a':2}",
+         "{'b':true,'a':2}"},
+    };
+    for (size_t i = 0; i < COUNT_OF(CASES); i++) {
+        bool failed = true;
+        for (long successes = 0; failed; successes++) {
+            store_with_last_then(CASES[i].options);
+            failing_malloc_arm(successes);
+            bool happened = core_publish(core, PUBLISH(CASES[i].topic, CASES[i].payload));
+            core_run_for(core, MINUTE);
+            failed = failing_malloc_disarm();
+            if (!happened) {
+                assert_string_equal(core->cause.text, "out of memory");
+                assert_state("all", STORED);
+                accepted(CASES[i].topic, CASES[i].payload);
+            }
+            assert_frame(CASES[i].frame);
+        }
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -217,6 +248,7 @@ int main(void)
         core_test(a_member_stored_before_it_became_an_event_is_in_no_frame),
         core_test(a_count_and_a_list_move_aside_when_their_field_gains_children),
         core_test(stored_zeros_vanish_and_free_max_state_even_if_no_frame_is_due),
+        core_test(without_memory_an_update_to_a_stored_object_happens_whole_or_not_at_all),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
