@@ -255,8 +255,9 @@ void judge_wait(struct judge *judge, nanos duration)
 static void check_agreement(struct judge *judge, int first_room)
 {
     for (int room = first_room; room < ROOM_BRIEF; room++) {
-        const struct sighting *right =
-            judge->may_lose || judge->may_reorder ? &judge->seen[0][room] : &judge->expected[room];
+        bool is_open =
+            judge->may_lose || judge->may_reorder || (room == ROOM_TREE && judge->tree_nests);
+        const struct sighting *right = is_open ? &judge->seen[0][room] : &judge->expected[room];
         for (int node = 0; node < judge->world->node_count; node++) {
             const struct sighting *seen = &judge->seen[node][room];
             expect(judge, strcmp(seen->payload, right->payload) == 0, "node %d ends on %s, not %s",

@@ -37,6 +37,7 @@ struct judge {
     bool has_restarted; /* a broker with a store has ended */
     bool may_lose;      /* a broker has ended with updates that it had not stored */
     bool may_reorder;   /* stamps could not be placed in true time */
+    bool tree_nests;    /* under `#`, whether `_value` is kept depends on what a broker had seen */
     char failure[3 * MAX_FRAME];
 
     struct sim_node lone;

@@ -31,6 +31,7 @@ static void restore(struct sim_node *node)
     node->writer = node->writer ? node->writer : records_next_writer(node->rooms);
     records_restore_writer(node->rooms, node->writer);
     node->rooms->clock_offset += node->clock_ahead;
+    records_set_clock(node->rooms, node->rooms->now + node->store_offset);
     node->rooms->last_in_cluster = node->last_in_cluster;
     for (struct reader in = reader_of(buffer_bytes(&node->saved_rooms)); in.left;) {
         struct bytes topic = read_sized(&in);
@@ -59,6 +60,7 @@ void node_start(struct sim_node *node, nanos now, uint64_t writer)
 static void flush(struct sim_node *node)
 {
     node->flushed_at = node->rooms->records.size ? node->rooms->now : node->flushed_at;
+    node->store_clock = records_clock(node->rooms);
     buffer_put(&node->journal, buffer_bytes(&node->rooms->records));
     buffer_rewind(&node->rooms->records, 0);
 }
@@ -109,6 +111,13 @@ void node_kill(struct sim_node *node, nanos now)
     cluster_destroy(node->cluster);
     node->rooms = NULL;
     node->cluster = NULL;
+}
+
+void node_reboot(struct sim_node *node, nanos now)
+{
+    node->boot = SECOND - now;
+    node->store_offset = node->store_clock - SECOND;
+    node->flushed_at = 0;
 }
 
 void node_free(struct sim_node *node)

@@ -26,6 +26,8 @@ struct sim_node {
     nanos flushed_at;
     uint64_t frames_flushed;
     nanos clock_ahead;
+    nanos store_clock; /* when it last wrote */
+    nanos store_offset;
     stamp last_in_cluster;
     uint64_t writer;
 };
@@ -42,6 +44,8 @@ void node_start(struct sim_node *node, nanos now, uint64_t writer);
 void node_kill(struct sim_node *node, nanos now);
 /* Journals everything, as a broker that stops does. */
 void node_close_store(struct sim_node *node);
+/* While it is not running: its monotonic clock starts again, and its store's skips the downtime. */
+void node_reboot(struct sim_node *node, nanos now);
 void node_free(struct sim_node *node);
 
 bool node_update(struct sim_node *node, nanos now, int client, const char *topic,

@@ -16,9 +16,6 @@ struct sent sent[NODES][ROOMS];
 static void on_frame(void *context, int node, const struct frame *frame)
 {
     (void)context;
-    if (!frame->seq) {
-        return; /* an event */
-    }
     int room = frame->topic[strlen(frame->topic) - 1] - '0';
     snprintf(sent[node][room].payload, sizeof sent[node][room].payload, "%.*s",
              (int)frame->payload.size, frame->payload.size ? frame->payload.data : "");

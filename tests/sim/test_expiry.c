@@ -99,7 +99,9 @@ static void a_flush_does_not_keep_a_room(void **state)
 static void expect_event_to_count(nanos event_at)
 {
     world_run_for(world, event_at + 20 * SECOND - MILLISECOND - world->now);
-    assert_all_sent(1, STATE);
+    for (int node = 0; node < NODES; node++) {
+        assert_string_not_equal(sent[node][1].payload, "");
+    }
     world_run_for(world, 2 * SECOND);
     assert_all_sent(1, "");
 }

@@ -13,12 +13,16 @@
     "room live/+/" name "\nstate_topic live/{1}\ncreate true\nfield /" name "s\nfold " fold "\n"
 
 static const char BLOCKS[] = "room live/+\n" LIVE_INPUT("like", "count") LIVE_INPUT("tip", "sum")
-    LIVE_INPUT("line", "recent\nkeep 3") LIVE_INPUT(
-        "viewer", "presence") "room tree/+\n"
-                              "room tree/+/#\nstate_topic tree/{1}\nfield /{2}\nfold last\n"
-                              "room last/+\nfold last\nunchanged skip\n"
-                              "room alarm/+\nurgent /motion\nevent /action\n"
-                              "room brief/+\nexpire 8s\nevent /action\n";
+    LIVE_INPUT("line", "recent\nkeep 3")
+        LIVE_INPUT("viewer", "presence") "room tree/+\n"
+                                         "room last/+\nfold last\nunchanged skip\n"
+                                         "room alarm/+\nurgent /motion\nevent /action\n"
+                                         "room brief/+\nexpire 8s\nevent /action\n";
+
+static const char TREE_BY_LEVELS[] =
+    "room tree/+/+\nstate_topic tree/{1}\nfield /{2}\nfold last\n"
+    "room tree/+/+/+\nstate_topic tree/{1}\nfield /{2}/{3}\nfold last\n";
+static const char TREE_BY_HASH[] = "room tree/+/#\nstate_topic tree/{1}\nfield /{2}\nfold last\n";
 
 struct run {
     struct world *world;
@@ -132,6 +136,9 @@ static void start(struct run *run, int node)
     run->was_live[node] = false;
     if (run->clocks_change) {
         run->world->nodes[node].wall_error = (pick(run, 401) - 200) * SECOND;
+        if (pick(run, 2)) {
+            node_reboot(&run->world->nodes[node], run->world->now);
+        }
     }
     judge_start(&run->judge, node);
 }
@@ -248,14 +255,16 @@ static const char *run_seed(uint64_t seed, enum sabotage sabotage, bool traces)
     static struct run run;
     static const int INTERVALS[] = {200, 500, 1000};
     int interval = INTERVALS[seed % 3];
-    char options[sizeof BLOCKS + 64];
-    snprintf(options, sizeof options, "interval %dms\ndelay %dms\n%s", interval,
-             seed % 5 ? interval : 0, BLOCKS);
+    bool nests = seed % 7 < 2;
+    char options[sizeof BLOCKS + sizeof TREE_BY_LEVELS + 64];
+    snprintf(options, sizeof options, "interval %dms\ndelay %dms\n%s%s", interval,
+             seed % 5 ? interval : 0, BLOCKS, nests ? TREE_BY_HASH : TREE_BY_LEVELS);
     memset(&run, 0, sizeof run);
     struct world *world = run.world = world_create(seed, 2 + (int)(seed / 3 % 3), options);
     world->traces = traces;
     world->redis.sabotage = run.replica.sabotage = sabotage;
     judge_init(&run.judge, world, options, interval * MILLISECOND);
+    run.judge.tree_nests = nests;
     run.judge.is_calm = seed % 4 == 0;
     world->redis_is_down = !run.judge.is_calm && pick(&run, 5) == 0;
     run.clocks_change = pick(&run, 3) == 0;
