@@ -3,9 +3,12 @@
 
 #include <string.h>
 
-#define RULES                                                                                      \
-    NO_STORE OPT "interval 50ms\n" OPT "room room/last/+\n" OPT "fold last\n" OPT                  \
-                 "room room/merge/+\n" OPT "event /action\n" OPT "urgent /on\n"
+#define LAST OPT "room room/last/+\n" OPT "fold last\n"
+#define MERGE OPT "room room/merge/+\n" OPT "event /action\n" OPT "urgent /on\n"
+#define BRIEF OPT "room room/brief/+\n" OPT "expire 4s\n"
+#define COUNT OPT "fold count\n" OPT "field /n\n" OPT "raw forward\n"
+#define LIKES OPT "room room/like/+\n" OPT "state_topic room/likes/{1}\n" COUNT
+#define RULES NO_STORE OPT "interval 50ms\n" LAST MERGE BRIEF LIKES
 /* The far broker then cannot tell the bridge from a client. */
 #define UNANNOUNCED "notifications false\n"
 
@@ -176,6 +179,25 @@ E2E_TEST(nor_is_it_lost_on_a_bridge_that_brings_no_echoes)
     go_back_and_forth(&far, "room/last/a");
 }
 
+/* The room's `expire` shortens the wait for a newer echo. */
+E2E_TEST(nor_if_it_equals_a_frame_that_was_written_here)
+{
+    start_pair("in", "");
+    solo = near;
+    folds_to("room/brief/a", "1", "1");
+    folds_to("room/brief/a", "2", "2");
+    client_update(far.writer, "room/brief/a", "1");
+    assert_string_equal(client_await(near.watcher, "room/brief/a", 2)->payload, "1");
+}
+
+E2E_TEST(forwarded_inputs_count_once_on_each_side)
+{
+    start_pair("both", "");
+    client_update(near.writer, "room/like/a", "x");
+    client_update(far.writer, "room/like/a", "x");
+    expect_in_the_end("room/likes/a", "{\"n\":2}");
+}
+
 E2E_TEST(a_bridge_that_reconnects_falls_quiet_again)
 {
     start_pair("both", "");
@@ -213,6 +235,8 @@ int main(void)
         e2e_test(a_late_echo_does_not_undo_a_steady_senders_last_update),
         e2e_test(an_update_that_equals_an_earlier_frame_is_not_lost),
         e2e_test(nor_is_it_lost_on_a_bridge_that_brings_no_echoes),
+        e2e_test(nor_if_it_equals_a_frame_that_was_written_here),
+        e2e_test(forwarded_inputs_count_once_on_each_side),
         e2e_test(a_bridge_that_reconnects_falls_quiet_again),
         e2e_test(two_bridges_to_one_broker_fall_quiet),
     };

@@ -158,6 +158,29 @@ E2E_TEST(filters_see_the_mount_point)
     expect("site/room/a", "{\"a\":1}");
 }
 
+E2E_TEST(a_broker_that_retains_nothing_still_sends_frames)
+{
+    solo_start(NO_STORE QUICK "retain_available false\n");
+    folds_to("room/a", "{\"a\":1}", "{\"a\":1}");
+    assert_null(retained_on("room/a"));
+    folds_to("room/a", "{\"b\":2}", "{\"a\":1,\"b\":2}");
+}
+
+E2E_TEST(a_lasting_session_at_qos_0_gets_one_current_frame)
+{
+    solo_start(NO_STORE QUICK OPT "qos 0\n");
+    struct client *away = solo_client(.id = "lasting", .lasting = true);
+    client_subscribe(away, "room/a", 1);
+    client_disconnect(away);
+    folds_to("room/a", "1", "1");
+    folds_to("room/a", "2", "2");
+    struct client *back = solo_client(.id = "lasting", .lasting = true);
+    client_subscribe(back, "room/a", 1);
+    assert_string_equal(client_await(back, "room/a", 0)->payload, "2");
+    client_sync(back);
+    assert_int_equal(client_count(back, NULL), 1);
+}
+
 /* Starts a broker that bridges room/# to the solo broker, and gives a client of it. */
 static struct client *bridge_in(const char *plugin_lines)
 {
@@ -248,6 +271,8 @@ int main(void)
         e2e_test(unlimited_queues_disconnect_no_publisher),
         e2e_test(a_subscriber_to_many_rooms_gets_all_with_a_long_enough_queue),
         e2e_test(filters_see_the_mount_point),
+        e2e_test(a_broker_that_retains_nothing_still_sends_frames),
+        e2e_test(a_lasting_session_at_qos_0_gets_one_current_frame),
         e2e_test(updates_come_in_and_frames_go_out_over_a_bridge),
         e2e_test(pass_user_ends_the_echo_between_two_plugins),
         e2e_test(the_plugins_threads_take_no_signals),
