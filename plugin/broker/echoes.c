@@ -98,7 +98,7 @@ static void append(struct echoes *echoes, struct record record)
 /* The small log is copied, because the first update from a bridge may be an echo already. */
 static bool build_index(struct echoes *echoes)
 {
-    struct record *log = malloc(LOG_SIZE * sizeof *log);
+    struct record *log = calloc(LOG_SIZE, sizeof *log);
     struct index *index = calloc(1, sizeof *index);
     if (!log || !index) {
         free(log);

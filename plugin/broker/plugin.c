@@ -73,8 +73,10 @@ EXPORTED int mosquitto_plugin_init(mosquitto_plugin_id_t *identifier, void **use
     struct problem problem;
     *userdata = NULL;
     struct load *load = malloc(sizeof *load);
-    if (!(load ? start_or_join(options, (size_t)option_count, &problem)
-               : problem_no_memory(&problem))) {
+    if (!load) {
+        return MOSQ_ERR_NOMEM;
+    }
+    if (!start_or_join(options, (size_t)option_count, &problem)) {
         broker_log_error(problem.text);
         free(load);
         return MOSQ_ERR_INVAL;
