@@ -192,16 +192,28 @@ static void presence_is_exact_however_users_come_and_go_and_links_are_cut(void *
     come_and_go((const char *[]){"under/2/a", "under/2/a/b"}, "in");
 }
 
+static void (*note_frame)(void *context, int node, const struct frame *frame);
+static int events_seen;
+
+static void note_event(void *context, int node, const struct frame *frame)
+{
+    struct bytes expected = bytes_of("{\"action\":\"tap\",\"lux\":3}");
+    events_seen += !frame->seq && bytes_equal(frame->payload, expected);
+    note_frame(context, node, frame);
+}
+
 static void words_and_events_under_last_reach_every_broker_at_once(void **state)
 {
     (void)state;
+    note_frame = world->on_frame;
+    world->on_frame = note_event;
     publish(0, "z/1", "{\"lux\": 1, \"gas\": true}", 100 * MILLISECOND);
     assert_all_sent(1, "{\"lux\": 1, \"gas\": true}");
     publish(1, "z/1", "{\"lux\": 1, \"gas\": false}", 100 * MILLISECOND);
     publish(2, "z/1", "{\"lux\": 2, \"gas\": false}", 100 * MILLISECOND);
     assert_all_sent(1, "{\"lux\": 1, \"gas\": false}");
     publish(2, "z/1", "{\"lux\": 3, \"action\": \"tap\"}", 100 * MILLISECOND);
-    assert_all_sent(1, "{\"action\":\"tap\",\"lux\":3}");
+    assert_int_equal(events_seen, NODES);
     world_run_for(world, 3 * SECOND);
     assert_all_sent(1, "{\"lux\":3}");
 }
