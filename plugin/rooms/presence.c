@@ -56,14 +56,15 @@ static bool write_part(struct rooms *rooms, struct room *room, struct field fiel
     const struct node *node = &state_tree(&room->state)->top;
     struct entry entry = {.key = bytes_of(""), .has_children = true};
     for (size_t depth = 0; depth < field.depth; depth++) {
-        entry.object_at = node && node_is_object(node) ? 0 : now;
+        /* Another broker may be deleting a captured level, up to the stamps that it knows. */
+        struct field above = {bytes_between(field.keys.data, keys.at), depth};
+        entry.object_at = is_captured(room, above) || !node || !node_is_object(node) ? now : 0;
         change_put_entry(input.change, now, &entry);
         entry.key = read_sized(&keys);
         node = node ? node_find(node, entry.key) : NULL;
     }
-    bool is_object = node && node_is_object(node);
-    input.is_own_value = is_own_value || is_object;
-    entry.object_at = is_own_value && !is_object ? now : 0;
+    input.is_own_value = is_own_value || (node && node_is_object(node));
+    entry.object_at = input.is_own_value ? now : 0;
     change_put_entry(input.change, now, &entry);
     if (input.is_own_value) {
         change_put_entry(input.change, now,

@@ -162,7 +162,7 @@ static void come_and_go(const char *const topics[2], const char *outer)
     bool present[2][NODES] = {0};
     publish(0, topics[0], "1", 0);
     publish(0, topics[0], "", 3 * SECOND);
-    for (int round = 0; round < 300; round++) {
+    for (int round = 0; round < 400; round++) {
         int cut = (int)world_random(world, (uint64_t)2 * NODES);
         if (cut < NODES) {
             world_cut(world, cut, true);
