@@ -13,7 +13,7 @@ void await_checkpoint(void)
 {
     const char *first = broker_file(solo.broker, STORE_NAME ".log0");
     const char *second = broker_file(solo.broker, STORE_NAME ".log1");
-    wait_until(file_size(first) == JOURNAL_HEADER_SIZE && file_size(second) == JOURNAL_HEADER_SIZE);
+    wait_until(file_size(first) <= JOURNAL_HEADER_SIZE && file_size(second) == file_size(first));
 }
 
 static bool write_setting(const char *path, const char *value)

@@ -5,7 +5,6 @@
 #include <sqlite3.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #define BLOCKS STORE QUICK LIVE_FOLD("like", "count", "/likes") OPT "room room/+\n"
 
@@ -33,17 +32,17 @@ static const char *path_of(enum file file)
     return broker_file(solo.broker, text(STORE_NAME "%s", SUFFIXES[file]));
 }
 
-static void keep(enum file file)
+static void keep_files(void)
 {
-    files[file].bytes = (char *)file_read(path_of(file), &files[file].size);
+    for (enum file file = 0; file < FILES; file++) {
+        files[file].bytes = (char *)file_read(path_of(file), &files[file].size);
+    }
 }
 
 static void kill_and_keep_files(void)
 {
     broker_kill(solo.broker);
-    for (enum file file = 0; file < FILES; file++) {
-        keep(file);
-    }
+    keep_files();
 }
 
 static void put_files_back(void)
@@ -130,9 +129,11 @@ static void assert_whole(void)
         expect(text("room/%d", room), state_of(room, room / 10));
     }
     expect("live/1", "{\"likes\":20}");
+    like(1);
     client_disconnect(solo.watcher);
     client_disconnect(solo.writer);
-    broker_kill(solo.broker);
+    broker_stop(solo.broker);
+    assert_int_equal(broker_log_count(solo.broker, "a crash would"), 0);
 }
 
 static long setting(const char *name, long otherwise)
@@ -209,6 +210,14 @@ E2E_TEST(each_start_after_a_flipped_bit_is_whole_or_refused)
         assert_true(files[file].size > JOURNAL_HEADER_SIZE);
         sweep(file);
     }
+
+    /* So far the WAL has hidden most pages of the database. After a stop it hides none. */
+    put_files_back();
+    solo_relaunch();
+    broker_stop(solo.broker);
+    file_write(path_of(WAL), "");
+    keep_files();
+    sweep(DATABASE);
 }
 
 E2E_TEST(a_lost_checkpoint_is_noticed_though_the_journal_is_empty)
