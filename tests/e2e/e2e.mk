@@ -31,7 +31,7 @@ $(E2E_TESTS): %: %.o $(BUILD)/libe2e.a $(SUPPORT_LIBRARY)
 .PHONY: test-e2e e2e-programs
 .SECONDEXPANSION:
 e2e-programs: $(PLUGIN) $(E2E_CHOSEN) $$(E2E_PREREQUISITES)
+	$(if $(E2E_CHOSEN),,$(error no test program has "$(ONLY)" in its name))
 
 test-e2e: e2e-programs ## Run the tests on real brokers; ONLY=word picks programs, TEST='pattern*' tests
-	$(if $(E2E_CHOSEN),,$(error no test program has "$(ONLY)" in its name))
 	@$(E2E_ENVIRONMENT) $(RUN_PROGRAMS) $(E2E_CHOSEN)

@@ -1,12 +1,14 @@
 #include "e2e/solo.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 struct solo solo;
 
 void solo_attach(struct broker *broker)
 {
     solo.broker = broker;
+    solo.markers = 0;
     solo.watcher = solo_client(.id = "watcher");
     solo.writer = solo_client(.id = "writer");
     client_subscribe(solo.watcher, "#", 1);
@@ -88,7 +90,18 @@ size_t seen(const char *topic)
     /* Twice, since the broker may write an answer ahead of the messages of the same turn. */
     client_sync(solo.watcher);
     client_sync(solo.watcher);
-    return client_count(solo.watcher, topic);
+    return client_count(solo.watcher, topic) - (topic ? 0 : solo.markers);
+}
+
+size_t seen_by_marker(const char *topic, const char *marker)
+{
+    static int rooms;
+    const char *end = strstr(marker, "marker") + strlen("marker");
+    const char *room = text("%.*s%d", (int)(end - marker), marker, ++rooms);
+    accepted(text("%s%s", room, end), "{\"marker\":1}");
+    client_await(solo.watcher, room, 0);
+    solo.markers++;
+    return seen(topic);
 }
 
 size_t seen_in_the_end(const char *topic)

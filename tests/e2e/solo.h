@@ -18,6 +18,7 @@
 extern struct solo {
     struct broker *broker;
     struct client *writer, *watcher;
+    size_t markers; /* how many the watcher has had */
 } solo;
 
 /* Starts a broker as broker_start does, and connects both clients. */
@@ -46,6 +47,11 @@ double read_metric(const char *name);
 size_t seen(const char *topic);
 /* The same after ten QUICK intervals: time for a frame that should not come to show itself. */
 size_t seen_in_the_end(const char *topic);
+/* The same once a later update's frame has come. Frames leave in the order of their deadlines, so
+ * one that should not come has then shown itself. `marker` is a topic such as "room/marker" or
+ * "live/marker/info", whose block sends {"marker":1} no sooner than the frame in question. Each
+ * call makes a new room, which no count of all topics includes. */
+size_t seen_by_marker(const char *topic, const char *marker);
 /* What a new subscriber is given, or NULL. */
 const struct received *retained_on(const char *topic);
 

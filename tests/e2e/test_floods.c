@@ -1,4 +1,4 @@
-/* The end of a flood at QoS 0, which the plugin holds in its intake. */
+/* The end of a flood at QoS 0, when the last updates may still be pending. */
 #include "e2e/solo.h"
 
 #include <signal.h>

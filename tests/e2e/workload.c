@@ -27,7 +27,8 @@ static struct update update_number(size_t number, size_t plain_rooms, size_t pla
     bool deletes = turn % 11 == 10;
     if (input == PLAIN) {
         snprintf(update.topic, sizeof update.topic, "plain/%zu", turn % plain_rooms);
-        snprintf(payload, sizeof payload, deletes ? "" : "%-*zu", (int)plain_size, number);
+        snprintf(payload, sizeof payload, "%-*zu", (int)plain_size, number);
+        update.payload = deletes ? "" : payload;
         return update;
     }
     snprintf(update.topic, sizeof update.topic, "live/%zu/%s", turn % WORKLOAD_LIVE_ROOMS,

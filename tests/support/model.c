@@ -121,7 +121,7 @@ enum model_reading model_read_update(struct bytes payload, json_t **patch)
         return MODEL_NO_OBJECT;
     }
     /* "nan" grows into "null". */
-    char *text = malloc(2 * payload.size);
+    char *text = malloc(2 * (size_t)(end - at));
     char *text_end = text;
     for (int depth = 0; at < end && depth <= 64; at = token_end(at, end)) {
         struct bytes token = bytes_between(at, token_end(at, end));
