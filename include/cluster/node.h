@@ -151,8 +151,6 @@ struct cluster {
     stamp steady_since; /* the cluster's clock has not jumped since then */
     nanos load_offset;  /* `clock_offset` when reading the snapshots began */
 
-    bool is_full;     /* Redis said so at the last append */
-    bool was_refused; /* a batch was, and there has been no PHASE_FULL since */
     nanos full_since;
 
     unsigned live_count;
@@ -162,6 +160,8 @@ struct cluster {
     bool is_leaving;
     bool said_goodbye;
     bool awaits_bequest;
+    bool is_full;     /* Redis said so at the last append */
+    bool was_refused; /* Redis refused a batch, and there has been no PHASE_FULL since */
 
     struct outbox outbox;
     struct inbox inbox;
