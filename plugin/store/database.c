@@ -51,8 +51,8 @@ enum statement {
 
 static const char *const STATEMENT_TEXTS[STATEMENTS] = {
     [GET_CHECKSUM] = "SELECT checksum FROM rooms WHERE topic = ?1",
-    [PUT_ROOM] = "INSERT INTO rooms VALUES (?1, ?2, ?3)"
-                 " ON CONFLICT (topic) DO UPDATE SET saved = ?2, checksum = ?3",
+    [PUT_ROOM] = ("INSERT INTO rooms VALUES (?1, ?2, ?3)"
+                  " ON CONFLICT (topic) DO UPDATE SET saved = ?2, checksum = ?3"),
     [DELETE_ROOM] = "DELETE FROM rooms WHERE topic = ?1",
 };
 
