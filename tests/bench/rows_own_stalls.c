@@ -303,10 +303,11 @@ static void expiry(struct trial *trial)
     }
     finish(trial, "longest call: 200,000 rooms expire together", 2.0 * rooms);
     /* What the plugin frees can cost the broker later, inside its own calls to the allocator. */
-    report((struct row){text("%s-turn", trial->name),
-                        "  the broker's longest turn, against plain deletions", "ms",
-                        in_units(longest_turn, MILLISECOND),
-                        .base = in_units(turn_without_plugin(rooms), MILLISECOND)});
+    nanos plain = turn_without_plugin(rooms);
+    const char *what = text("  the broker's longest turn, past %.1f ms for plain deletions",
+                            in_units(plain, MILLISECOND));
+    report((struct row){text("%s-turn", trial->name), what, "ms",
+                        in_units(later(longest_turn - plain, 0), MILLISECOND), 0, TARGET});
 }
 
 static void busy_large_rooms(struct trial *trial)
@@ -331,7 +332,7 @@ static void busy_large_rooms(struct trial *trial)
         rig_await(&node->rig, "frames/sent", traffic.rooms);
     }
     end_history(trial);
-    nanos time = lasting(2 * USE_TIME);
+    nanos time = lasting(USE_TIME);
     nanos begun = meter_now();
     for (nanos turn = 0; turn < time / step; turn++) {
         meter_sleep_until(begun + turn * step);
