@@ -18,7 +18,7 @@
 #include <unistd.h>
 
 /* A quick run measures nothing, so its rows need not have the machine to themselves. */
-#define QUICK_AT_ONCE 3
+#define QUICK_AT_ONCE 4
 
 bool quick;
 int runs;
