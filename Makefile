@@ -8,7 +8,7 @@ PLUGIN ?= $(BUILD)/roomstate.so
 # A list for -fsanitize, such as address,undefined or thread. Use a BUILD folder of its own.
 SANITIZE ?=
 
-BUILD_PACKAGES := gcc libc6-dev mosquitto-dev libmosquitto-dev libbsd-dev libsodium-dev \
+BUILD_PACKAGES := gcc libc6-dev mosquitto-dev libmosquitto-dev libsodium-dev \
 	libxxhash-dev libsqlite3-dev libhiredis-dev libevent-dev libssl-dev
 NEED := .make/need
 

@@ -29,17 +29,7 @@ struct table {
 bool table_init(struct table *table, size_t key_offset, uint64_t seed);
 void table_fini(struct table *table);
 
-uint32_t table_hash(const struct table *table, struct bytes key);
-struct table_entry *table_find_hashed(const struct table *table, struct bytes key, uint32_t hash);
-
-static inline struct table_entry *table_find(const struct table *table, struct bytes key)
-{
-    return table_find_hashed(table, key, table_hash(table, key));
-}
-
-/* A search in steps, from 0 up, each of which only asks for the memory that the next one reads.
- * Returns the entry with this hash once a step has come to it. */
-const struct table_entry *table_approach(const struct table *table, uint32_t hash, size_t step);
+struct table_entry *table_find(const struct table *table, struct bytes key);
 
 /* Makes a zeroed owner with a NUL-terminated copy of the key, which must not be present, and
  * adds it. NULL when out of memory. */

@@ -12,7 +12,7 @@
  */
 #pragma once
 
-#include "rooms/update.h"
+#include "engine/update.h"
 
 struct echoes;
 
@@ -41,5 +41,6 @@ bool echoes_intercept(struct echoes *echoes, const char *topic, const struct upd
 /* Releases the held updates whose time has come. Call at least ten times a second. */
 void echoes_step(struct echoes *echoes, nanos now);
 
-/* Nothing more will come over this bridge's connection, so what is held from it is settled now. */
+/* Nothing more will come over this bridge's connection, so what is held from it is released or
+ * dropped now. */
 void echoes_end_connection(struct echoes *echoes, const void *connection, nanos now);

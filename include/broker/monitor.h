@@ -1,18 +1,18 @@
 /* What an admin sees: the `$SYS/roomstate/` topics, and refusals. The broker's thread. */
 #pragma once
 
-#include "cluster/cluster.h"
-#include "rooms/intake.h"
+#include "engine/engine.h"
 #include "store/store.h"
 
 #define METRIC_COUNT 11
 
-/* Zero it, then set the first three, which it borrows. `store` and `cluster` may be NULL. */
+/* Zero it, then set the first two, which it borrows. `store` may be NULL. */
 struct monitor {
-    struct rooms *rooms;
+    struct engine *engine;
     const struct store *store;
-    const struct cluster *cluster;
 
+    uint64_t updates; /* the caller counts these */
+    uint64_t refused;
     nanos next_at;
     char published[METRIC_COUNT][24];
     unsigned refusals_shown; /* in this second */
@@ -20,7 +20,8 @@ struct monitor {
 };
 
 /* Publishes the metrics that changed, if `next_at` has come. */
-void monitor_step(struct monitor *monitor);
+void monitor_step(struct monitor *monitor, nanos now);
 
 /* Counts a refused update, and reports it unless there have been many in this second. */
-void monitor_refusal(struct monitor *monitor, struct sender sender, const char *cause);
+void monitor_refusal(struct monitor *monitor, const char *topic, const char *client_id,
+                     const char *cause);

@@ -1,15 +1,11 @@
 /* Publishing and logging through Mosquitto. The broker's thread. */
 #pragma once
 
-#include "broker/echoes.h"
+#include "output/frame.h"
 
-/* Where the outlet counts and notes what it publishes. */
-struct outlet_context {
-    uint64_t *published;
-    struct echoes *echoes;
-};
+/* False if the broker has no memory for it now. */
+bool broker_publish(const struct frame *frame);
 
-/* Borrows the context. */
-struct outlet broker_outlet(struct outlet_context *context);
-
+/* As for `struct log`; it needs no context. */
+void broker_log(void *context, enum severity severity, const char *line);
 void broker_log_error(const char *line);

@@ -1,23 +1,36 @@
 /* Makes several brokers' rooms one set of rooms. It does no I/O: it writes commands for Redis and
  * is handed the replies (link_messages.h). docs/cluster.md describes the protocol.
  *
- * Set `rooms->now` before each call. The broker's thread.
+ * Set `rooms->clock.now` before each call. The broker's thread.
  */
 #pragma once
 
 #include "base/message.h"
-#include "rooms/rooms.h"
+#include "output/frame.h"
 
 struct cluster;
 
-/* Becomes the pacer of `rooms`, which must have no room yet. NULL when out of memory. */
-struct cluster *cluster_create(struct rooms *rooms);
+/* Borrows `frames` and its rooms. NULL when out of memory. */
+struct cluster *cluster_create(struct frames *frames);
 
 /* After the store, if any, has been read, when the broker begins to run. */
 void cluster_start(struct cluster *cluster);
 
-/* After rooms_destroy. Takes NULL. */
+/* Before rooms_destroy. Takes NULL. */
 void cluster_destroy(struct cluster *cluster);
+
+/* Call before a room's state is read or written. False when out of memory. */
+bool cluster_prepare(struct cluster *cluster, struct room *room);
+
+/* This broker wrote to the room's state, or sent an event. */
+void cluster_changed(struct cluster *cluster, struct room *room, bool is_urgent);
+void cluster_share_event(struct cluster *cluster, struct room *room, struct bytes event);
+
+/* Does what is due for the room, and sets its timer again. It may free the room. */
+void cluster_serve(struct cluster *cluster, struct room *room);
+
+/* A broker that starts serves no room before this time, or until it has read them from Redis. */
+nanos cluster_holds_frames_until(const struct cluster *cluster);
 
 /* Takes a list of messages from the link. */
 void cluster_receive(struct cluster *cluster, struct message *messages);
@@ -30,8 +43,8 @@ struct message *cluster_take_command(struct cluster *cluster);
 bool cluster_step(struct cluster *cluster);
 nanos cluster_wake_time(const struct cluster *cluster);
 
-/* Begins to hand over what this broker holds. From then on only the cluster is stepped, never
- * the rooms, until cluster_has_left. */
+/* Begins to hand over what this broker holds, unless it has. From then on only the cluster is
+ * stepped, never the rooms, until cluster_has_left. */
 void cluster_leave(struct cluster *cluster);
 bool cluster_has_left(const struct cluster *cluster);
 

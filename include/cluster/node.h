@@ -28,7 +28,10 @@
 /* After an outage, others need time to offer the updates that keep a room from expiring. */
 #define EXPIRY_HOLD (6 * SECOND)
 
-TAILQ_HEAD(shared_rooms, shared_room);
+/* The most deletions of members that a room is sure to remember. */
+#define KEPT_TOMBSTONES 10000
+
+TAILQ_HEAD(replicas, replica);
 
 /* How far this broker has come with a room since its last frame. pacer.c draws it. */
 struct round {
@@ -38,20 +41,18 @@ struct round {
     bool has_claimed : 1;
 };
 
-struct shared_room {
-    /* What the Stream said. While `is_apart` is false, that is the room's own state. */
-    struct state replica;
+struct replica {
+    struct state state; /* what the Stream said */
     struct agreed agreed;
     struct stream_id snapshot_position;
     uint32_t history; /* the `history` that these belong to */
     uint32_t session; /* the session in which the room last rejoined */
 
     struct room *room;
-    struct shared_rooms *list; /* of tidy.c, or NULL */
-    TAILQ_ENTRY(shared_room) link;
+    struct replicas *list; /* of tidy.c, or NULL */
+    TAILQ_ENTRY(replica) link;
 
-    bool is_apart : 1;
-    bool is_provisional : 1;   /* has stamps from before this broker knew the cluster's time */
+    bool has_cluster_time : 1; /* stamps from before this broker knew it have been moved */
     bool is_ahead : 1;         /* we sent a frame that the Stream may not cover... */
     bool has_demanded : 1;     /* ...and have asked for a shared one to follow it */
     bool has_missed_frame : 1; /* and rejoins once the Stream has been read up to the present */
@@ -106,12 +107,13 @@ struct inbox {
 struct peer {
     uint64_t writer;
     nanos seen_at;
+    bool is_older;       /* it runs 0.1.0 */
     nanos loading_since; /* 0: it is not */
 };
 
 struct tidy {
-    struct shared_rooms unsaved;
-    struct shared_rooms saving;
+    struct replicas unsaved;
+    struct replicas saving;
     size_t unsaved_count;
     size_t left_in_pass;
     bool in_pass;
@@ -124,6 +126,9 @@ struct tidy {
 
 struct cluster {
     struct rooms *rooms;
+    struct frames *frames;
+    nanos paused_until;     /* no room is served before then */
+    size_t presence_cursor; /* of a walk through the rooms; SIZE_MAX: none */
     const char *prefix;
     enum phase phase;
     nanos retry_at;
@@ -177,15 +182,16 @@ struct cluster {
     struct buffer blob, difference; /* scratch */
 };
 
-static inline struct cluster *cluster_of(const struct rooms *rooms)
+/* Whether the room's own state may have more than its replica. */
+static inline bool room_is_apart(const struct room *room)
 {
-    return rooms->pacer_context;
+    return room->pending || room->state.root != room->replica->state.root;
 }
 
 /* Whether the session is live and the room has rejoined in it. */
 static inline bool room_is_in_step(const struct cluster *cluster, const struct room *room)
 {
-    return cluster_is_live(cluster) && room->shared->session == cluster->session;
+    return cluster_is_live(cluster) && room->replica->session == cluster->session;
 }
 
 /* session.c */
@@ -224,13 +230,15 @@ void items_take_snapshot(struct cluster *cluster);
 /* replica.c. These return false or NULL when out of memory. */
 /* Call first: catches the room up with a new history and with the cluster's time. */
 bool replica_refresh(struct cluster *cluster, struct room *room);
-bool replica_set_apart(struct cluster *cluster, struct room *room);
-/* Opens the room too. */
-struct tree *replica_open(struct cluster *cluster, struct room *room);
+void replica_free(struct cluster *cluster, struct room *room);
 bool replica_join(struct cluster *cluster, struct room *room, struct bytes change, bool *gained);
 /* Writes what the replica lacks to `cluster->difference`. If that is nothing, they become one. */
 bool replica_compare(struct cluster *cluster, struct room *room, stamp forget_until);
-void replica_purge(struct cluster *cluster, struct room *room);
+/* Makes the room's own state the replica plus `cluster->difference`. */
+bool replica_rebase(struct cluster *cluster, struct room *room);
+/* Drops tombstones that are an hour old, and `at_frame` those beyond the newest KEPT_TOMBSTONES. */
+void replica_purge(struct cluster *cluster, struct room *room, bool at_frame);
+nanos replica_purge_time(const struct cluster *cluster, const struct room *room);
 
 /* ages.c. The first two come before the change is joined. False when out of memory. */
 void ages_hear_snapshot(struct cluster *cluster, struct room *room, struct bytes state);
@@ -251,7 +259,6 @@ bool rejoin(struct cluster *cluster, struct room *room);
 void rejoin_if_behind(struct cluster *cluster, struct room *room);
 
 /* pacer.c */
-extern const struct pacer cluster_pacer;
 void pacer_offer(struct cluster *cluster, struct room *room);
 /* Offers `cluster->difference` outside the room's round. */
 void pacer_offer_aside(struct cluster *cluster, struct room *room);
@@ -281,7 +288,7 @@ uint64_t lineage_bequest(const struct cluster *cluster);
 
 /* tidy.c */
 void tidy_note_change(struct cluster *cluster, struct room *room);
-void tidy_unlist(struct cluster *cluster, struct shared_room *shared);
+void tidy_unlist(struct cluster *cluster, struct replica *replica);
 bool tidy_step(struct cluster *cluster);
 nanos tidy_wake_time(const struct cluster *cluster);
 /* With the reply to a tidy call, or false when none will come. */

@@ -33,8 +33,9 @@ static inline int stream_id_compare(struct stream_id a, struct stream_id b)
 }
 
 enum batch_flag {
-    BATCH_LOADING = 1, /* the writer is reading the snapshots: do not trim */
-    BATCH_LEAVING = 2, /* its last batch */
+    BATCH_LOADING = 1,          /* the writer is reading the snapshots: do not trim */
+    BATCH_LEAVING = 2,          /* its last batch */
+    BATCH_KNOWS_OWN_VALUES = 4, /* the writer is newer than 0.1.0 (state/change.h) */
 };
 
 struct batch_header {

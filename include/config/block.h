@@ -14,6 +14,7 @@ struct block {
     struct template *field;       /* NULL: the whole state */
     const struct fold *fold;
     const struct room_rule *rule;
+    bool nests; /* the field has the capture of a `#` */
     bool keep_nulls;
     bool create;
     bool forward_raw;

@@ -1,5 +1,5 @@
 /* A change: stamped writes to a state, as bytes. An update, a journal record, an offer to the
- * cluster and a whole stored state are all changes, and state/join.h applies them all.
+ * cluster and a whole stored state are all changes.
  *
  *   change = u64 stamp, varint update, entry        the stamp is the newest in the change
  *   update = 0, or 1 + retained + 2 * age           the newest update from a client in it
@@ -7,34 +7,24 @@
  *
  * An age counts back from the change's stamp. An entry has up to three stamps:
  *
- *   cleared    whatever is older than this, here and below, is gone
- *   value_at   the value was written; it holds while newer than object_at
+ *   cleared    whatever is older than this, here and below, is deleted
+ *   value_at   the value was written; it holds while it is newer than object_at
  *   object_at  a member below was written, which makes this an object
  *
- * Joining keeps the greater of each, so order and repetition do not matter. The top entry has an
- * empty key and its value is any bytes; other values are compact JSON. Entries whose key starts
- * with 0xFF, which no UTF-8 does, are parts (state/parts.h).
+ * The last writer wins on each stamp. That makes a state a CRDT: changes can be joined in any order
+ * and any number of times. The top entry has an empty key, and its value is any bytes. Other values
+ * are compact JSON, or shares (state/share.h).
  *
- * A topic can have both a value and topics below it. Its *own value* is then the member `_value`,
- * marked with ENTRY_OWN_VALUE on the value or on the parts, and shown in place of its parent while
- * it is the only member. A reader that does not know the bit shows an ordinary member.
+ * A topic can have both a value and topics below it. Its own value is then the member `_value`,
+ * with ENTRY_OWN_VALUE on the value or on the shares. While that is the only member, it shows in
+ * place of its parent. Version 0.1.0 ignores the bit, and shows an ordinary member.
  *
  * Any thread.
  */
 #pragma once
 
 #include "base/buffer.h"
-
-/* Nanoseconds of the rooms' clock. 0 means never. */
-typedef int64_t stamp;
-
-/* The year 2116. */
-#define STAMP_LIMIT ((stamp)1 << 62)
-
-/* Of a payload, and again of a field. */
-#define MAX_NESTING 64
-/* Entries, the top one and a part included. */
-#define MAX_CHANGE_DEPTH (2 * MAX_NESTING + 2)
+#include "base/hlc.h"
 
 enum entry_tag {
     ENTRY_END = 0,
@@ -65,7 +55,7 @@ struct entry {
     bool is_own_value;
 };
 
-/* Reads entries in order. Safe on any bytes; change_is_valid says whether they make sense. */
+/* Reads entries in order. Safe on any bytes; state/validate.h says whether they make sense. */
 struct change_reader {
     struct reader in;
     struct change_header header;
@@ -74,10 +64,32 @@ struct change_reader {
 /* Keeps the newer of each stamp. */
 static inline void change_header_join(struct change_header *header, struct change_header other)
 {
-    header->newest = other.newest > header->newest ? other.newest : header->newest;
+    header->newest = later(header->newest, other.newest);
     if (other.updated > header->updated || (other.updated == header->updated && other.retained)) {
         header->updated = other.updated;
         header->retained = other.retained;
+    }
+}
+
+/* Equal stamps from two brokers are decided by the bytes, the same way on both. */
+static inline bool entry_value_wins(const struct entry *entry, const struct entry *other)
+{
+    if (entry->value_at != other->value_at || !entry->value_at) {
+        return entry->value_at > other->value_at;
+    }
+    int order = bytes_compare(entry->value, other->value);
+    return order ? order > 0 : entry->is_own_value > other->is_own_value;
+}
+
+/* Keeps the newer of each stamp, and the value that goes with it. */
+static inline void entry_join(struct entry *entry, const struct entry *other)
+{
+    entry->cleared = later(entry->cleared, other->cleared);
+    entry->object_at = later(entry->object_at, other->object_at);
+    if (entry_value_wins(other, entry)) {
+        entry->value = other->value;
+        entry->value_at = other->value_at;
+        entry->is_own_value = other->is_own_value;
     }
 }
 
@@ -111,7 +123,7 @@ static inline stamp change_read_stamp(struct change_reader *reader, unsigned tag
     return (stamp)((uint64_t)reader->header.newest - age);
 }
 
-/* False at the end of a run of children. */
+/* False after the last of an entry's children. */
 __attribute__((always_inline)) static inline bool change_read_entry(struct change_reader *reader,
                                                                     struct entry *entry)
 {
@@ -131,9 +143,3 @@ __attribute__((always_inline)) static inline bool change_read_entry(struct chang
 
 /* Moves past the children of the entry just read. */
 void change_skip_children(struct change_reader *reader, const struct entry *entry);
-
-/* Whether bytes from outside this process are a well-formed change that renders as JSON. */
-bool change_is_valid(struct bytes change);
-
-/* Appends the change with only the last of each repeated key. Sets `out->failed` without memory. */
-void change_drop_repeats(struct bytes change, struct buffer *out);

@@ -1,17 +1,21 @@
-/* From a tree back to a change. The broker's thread. */
+/* From a state back to a change: all of it, or its difference from another state. Pages that the
+ * two share are skipped, so a difference costs what has changed. The broker's thread. */
 #pragma once
 
-#include "state/tree.h"
+#include "state/state.h"
 
-/* A zeroed one selects the whole tree as it is. */
+/* A zeroed one selects the whole state as it is. */
 struct encoding {
-    const struct tree *known; /* leave out what this has */
-    stamp forget_until;       /* leave out writes up to here */
-    stamp shift_after;        /* stamps after this one ... */
-    stamp shift;              /* ... move by this much */
-    uint64_t old_writer;      /* the parts of this one ... */
-    uint64_t new_writer;      /* ... become this one's */
+    const struct state *known; /* leave out what this has */
+    stamp forget_until;        /* leave out writes up to here */
+    stamp shift_after;         /* stamps after this one ... */
+    stamp shift;               /* ... move by this much */
+    uint64_t old_run_id;       /* the shares of this one ... */
+    uint64_t new_run_id;       /* ... become this one's */
 };
 
 /* Appends a change, and returns whether there is anything in it. */
-bool tree_encode(const struct tree *tree, const struct encoding *encoding, struct buffer *out);
+bool state_encode(const struct state *state, const struct encoding *encoding, struct buffer *out);
+
+/* Whether `state` has a write that `known` lacks. */
+bool state_exceeds(const struct state *state, const struct state *known);

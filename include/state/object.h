@@ -8,11 +8,11 @@
  * are no JSON object, or memory ran out, which sets `out->failed`. */
 bool object_open(struct bytes bytes, struct change_header header, struct buffer *out);
 
-/* The same for the bytes at the top of a tree, at their own stamp. */
-bool object_open_stored(const struct tree *tree, struct buffer *out);
+/* The same for the bytes at the top of a state, at their own stamp. */
+bool object_open_stored(const struct state *state, struct buffer *out);
 
 /* Appends a change from object_open as compact JSON, with the members in their order. */
 void object_close(struct bytes change, struct buffer *out);
 
-/* A new tree that holds only this change. NULL when out of memory, or if `change->failed`. */
-struct tree *tree_of_change(struct join *join, const struct buffer *change);
+/* Turns an object that the state has as bytes into members. False when out of memory. */
+bool state_open_object(struct joiner *joiner, struct state *state);

@@ -1,33 +1,54 @@
-/* A state at rest or at work: packed into the bytes of one change, or open as a tree, which takes
- * about ten times the memory. A zeroed one is empty. It owns either form. The broker's thread. */
+/* A room's state: a tree of members with the stamps of state/change.h. A zeroed one is blank. It
+ * holds a reference to its pages, which copies of it share. The broker's thread. */
 #pragma once
 
-#include "state/join.h"
+#include "state/cursor.h"
 
 struct state {
-    void *data;
-    uint32_t packed_size; /* 0: `data` is a tree, or NULL */
+    struct page *root; /* holds the top node; NULL if there is not even a deletion */
+    struct change_header header;
 };
 
-/* Unpacks if need be. NULL when out of memory. */
-struct tree *state_unpack(struct state *state, struct join *join);
-
-/* NULL if it is packed.  */
-static inline struct tree *state_tree(const struct state *state)
+/* Blank for a blank state. */
+static inline struct node state_top(const struct state *state)
 {
-    return state->packed_size ? NULL : state->data;
+    struct node top = {0};
+    if (state->root) {
+        struct run_reader reader = run_open(page_run(state->root));
+        run_read(&reader, &top);
+    }
+    return top;
 }
 
-/* Replaces the state with a copy of a valid change. False, changing nothing, without memory. */
-bool state_set(struct state *state, struct bytes change);
+static inline const struct summary *state_summary(const struct state *state)
+{
+    static const struct summary BLANK = {.oldest = STAMP_LIMIT, .oldest_tombstone = STAMP_LIMIT};
+    return state->root ? &state->root->summary : &BLANK;
+}
 
-/* The whole state as a change: its packed bytes, or else written over `scratch`. Empty for a state
- * that was never opened, and when memory ran out, which sets `scratch->failed`. */
-struct bytes state_bytes(const struct state *state, struct buffer *scratch);
+/* Its size as JSON, with what shares make counted at its budget. 0 if it shows nothing. */
+static inline size_t state_size(const struct state *state)
+{
+    size_t with_key = state_summary(state)->size;
+    return with_key ? with_key - strlen("\"\":,") : 0;
+}
 
-/* These three look at either form. A blank state holds not even a deletion. */
-struct change_header state_header(const struct state *state);
-bool state_exists(const struct state *state);
-bool state_is_blank(const struct state *state);
+static inline struct state state_copy(const struct state *state)
+{
+    if (state->root) {
+        state->root->references++;
+    }
+    return *state;
+}
 
-void state_clear(struct state *state);
+/* Takes over `with`. */
+static inline void state_replace(struct state *state, struct state with)
+{
+    page_release(state->root);
+    *state = with;
+}
+
+static inline void state_clear(struct state *state)
+{
+    state_replace(state, (struct state){0});
+}

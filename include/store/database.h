@@ -15,7 +15,7 @@ struct database;
 struct store_meta {
     uint64_t store_id;
     uint64_t saved_generation; /* the journal up to here is in the rooms */
-    uint64_t writer;           /* from records_next_writer */
+    uint64_t writer;           /* from rooms_saved_identity */
     int64_t clock_ahead;       /* from the wall clock to the clock of stamps */
     int64_t last_in_cluster;
     struct clock_reading clock; /* all 0 in format 1 */
@@ -40,7 +40,7 @@ bool database_load(struct database *database,
 /* Call once the store is accepted. From then on, a reader does not hold up saving. */
 void database_admit_readers(struct database *database);
 
-/* Writes rooms, as records_save_next lists them, and `meta`, in format 2. If `meta` has a new
+/* Writes rooms, as rooms_save_next lists them, and `meta`, in format 2. If `meta` has a new
  * generation, it waits until all is on the disk, which has `disk_free` bytes left. On failure the
  * old generation stands, though some of the rooms may have been written. */
 bool database_save(struct database *database, struct bytes rooms, const struct store_meta *meta,

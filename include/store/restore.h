@@ -1,7 +1,7 @@
 /* Reads the store back into the rooms at start. The broker's thread. */
 #pragma once
 
-#include "rooms/rooms.h"
+#include "room/rooms.h"
 #include "store/database.h"
 #include "store/journal.h"
 

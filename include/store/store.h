@@ -1,13 +1,13 @@
 /* Keeps the rooms across restarts: their records go to the journal before anyone is told of them,
  * and checkpoints move the rooms that changed into the database behind.
  *
- * Set `rooms->now` before each call. The broker's thread.
+ * Set `rooms->clock.now` before each call. The broker's thread.
  */
 #pragma once
 
 #include "base/mailbox.h"
 #include "base/problem.h"
-#include "rooms/rooms.h"
+#include "room/rooms.h"
 
 struct store;
 
@@ -23,9 +23,6 @@ void store_close(struct store *store);
 /* Hands the records so far to the kernel, which is enough to survive kill -9. Call it before an
  * acknowledgement, a frame or a command for Redis leaves. */
 void store_flush(struct store *store);
-
-/* For updates that nobody is told of: flushes only once enough has gathered. */
-void store_flush_if_large(struct store *store);
 
 /* Does one small piece of what is due. False if nothing was. */
 bool store_step(struct store *store);

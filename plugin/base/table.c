@@ -1,7 +1,6 @@
 #include "base/table.h"
 
 #include "base/memory.h"
-#include "base/prefetch.h"
 
 #include <sodium/crypto_shorthash.h>
 
@@ -9,7 +8,7 @@ enum {
     FIRST_BUCKETS = 16
 };
 
-uint32_t table_hash(const struct table *table, struct bytes key)
+static uint32_t hash_of(const struct table *table, struct bytes key)
 {
     unsigned char digest[crypto_shorthash_BYTES];
     crypto_shorthash(digest, (const unsigned char *)key.data, key.size, table->secret);
@@ -72,42 +71,17 @@ void table_fini(struct table *table)
     *table = (struct table){0};
 }
 
-PREFETCHER void prefetch_owner(const struct table *table, const struct table_entry *entry)
+struct table_entry *table_find(const struct table *table, struct bytes key)
 {
-    if (entry) {
-        __builtin_prefetch(entry);
-        __builtin_prefetch((const char *)entry + table->key_offset / 2);
-        __builtin_prefetch((const char *)entry + table->key_offset + 8);
-    }
-}
-
-struct table_entry *table_find_hashed(const struct table *table, struct bytes key, uint32_t hash)
-{
+    uint32_t hash = hash_of(table, key);
     for (struct table_entry *entry = *bucket_of(table, hash); entry; entry = entry->next) {
-        prefetch_owner(table, entry);
+        /* The key is in another cache line, so the two waits for memory can overlap. */
+        __builtin_prefetch((const char *)entry + table->key_offset);
         struct bytes its_key = {(const char *)entry + table->key_offset, entry->key_size};
         if (entry->hash == hash && bytes_equal(its_key, key)) {
             return entry;
         }
     }
-    return NULL;
-}
-
-__attribute__((always_inline)) inline const struct table_entry *
-table_approach(const struct table *table, uint32_t hash, size_t step)
-{
-    struct table_entry *const *bucket = bucket_of(table, hash);
-    if (step == 0) {
-        __builtin_prefetch(bucket);
-        return NULL;
-    }
-    const struct table_entry *entry = *bucket;
-    for (; entry && step > 1; entry = entry->next, step--) {
-        if (entry->hash == hash) {
-            return entry;
-        }
-    }
-    prefetch_owner(table, entry);
     return NULL;
 }
 
@@ -122,7 +96,7 @@ void *table_add(struct table *table, struct bytes key)
     owner[table->key_offset + key.size] = '\0';
 
     struct table_entry *entry = (void *)owner;
-    entry->hash = table_hash(table, key);
+    entry->hash = hash_of(table, key);
     entry->key_size = (uint32_t)key.size;
     link_entry(table, entry);
     /* Each entry that a search passes is a wait for memory, so chains are kept short. */

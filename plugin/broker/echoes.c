@@ -16,36 +16,36 @@
 enum {
     LOG_SIZE_UNBRIDGED = 1024,
     LOG_SIZE = 65536,
-    MAX_SEARCH = 512, /* records per update */
+    MAX_SEARCH = 512, /* notes per update */
     MAX_HELD_BYTES = 8 << 20
 };
 
-enum record_kind {
-    RECORD_FRAME,
-    RECORD_EVENT,
-    RECORD_UPDATE, /* from a bridge, and applied */
+enum note_kind {
+    NOTE_FRAME,
+    NOTE_EVENT,
+    NOTE_UPDATE, /* from a bridge, and applied */
 };
 
 /* Records are numbered from 1, and the log is a ring of the newest. */
-struct record {
+struct note {
     uint64_t topic;
     uint64_t payload;
     uint64_t previous; /* the number of the one before it in its bucket */
     nanos at;
-    enum record_kind kind;
+    enum note_kind kind;
     bool is_answer; /* it was sent because of an update from a bridge */
 };
 
 /* The last frame and event of one topic that one bridge brought back. Echoes keep their order, so
  * no earlier one can follow. Another topic may take the slot; a frame can then match twice. */
-struct cursor {
+struct position {
     uint64_t key;
-    uint64_t last[RECORD_EVENT + 1];
+    uint64_t last[NOTE_EVENT + 1];
 };
 
 struct index {
     uint64_t newest[LOG_SIZE]; /* by the topic's hash */
-    struct cursor cursors[LOG_SIZE];
+    struct position positions[LOG_SIZE];
 };
 
 struct held {
@@ -61,7 +61,7 @@ struct echoes {
     echoes_release *release;
     void *context;
 
-    struct record *log;
+    struct note *log;
     size_t log_size;
     uint64_t count;
     struct index *index; /* NULL until a bridge brings an update */
@@ -78,27 +78,27 @@ static uint64_t hash_of(const struct echoes *echoes, struct bytes bytes)
 }
 
 /* NULL if the ring no longer has it. */
-static const struct record *record_at(const struct echoes *echoes, uint64_t number)
+static const struct note *record_at(const struct echoes *echoes, uint64_t number)
 {
     bool is_there = number && echoes->count - number < echoes->log_size;
     return is_there ? &echoes->log[number & (echoes->log_size - 1)] : NULL;
 }
 
-static void append(struct echoes *echoes, struct record record)
+static void append(struct echoes *echoes, struct note note)
 {
     echoes->count++;
     if (echoes->index) {
-        uint64_t *newest = &echoes->index->newest[record.topic % LOG_SIZE];
-        record.previous = *newest;
+        uint64_t *newest = &echoes->index->newest[note.topic % LOG_SIZE];
+        note.previous = *newest;
         *newest = echoes->count;
     }
-    echoes->log[echoes->count & (echoes->log_size - 1)] = record;
+    echoes->log[echoes->count & (echoes->log_size - 1)] = note;
 }
 
 /* The small log is copied, because the first update from a bridge may be an echo already. */
 static bool build_index(struct echoes *echoes)
 {
-    struct record *log = calloc(LOG_SIZE, sizeof *log);
+    struct note *log = calloc(LOG_SIZE, sizeof *log);
     struct index *index = calloc(1, sizeof *index);
     if (!log || !index) {
         free(log);
@@ -118,10 +118,10 @@ static bool build_index(struct echoes *echoes)
     return true;
 }
 
-/* A walk through one topic's records, newest first. */
+/* A walk through one topic's notes, newest first. */
 struct walk {
     uint64_t topic;
-    uint64_t number; /* of the record last returned */
+    uint64_t number; /* of the note last returned */
     uint64_t next;
     size_t steps;
 };
@@ -132,14 +132,14 @@ static struct walk walk_start(const struct echoes *echoes, uint64_t topic)
                          .next = echoes->index ? echoes->index->newest[topic % LOG_SIZE] : 0};
 }
 
-static const struct record *walk_next(const struct echoes *echoes, struct walk *walk)
+static const struct note *walk_next(const struct echoes *echoes, struct walk *walk)
 {
-    const struct record *record;
-    while (walk->steps++ < MAX_SEARCH && (record = record_at(echoes, walk->next))) {
+    const struct note *note;
+    while (walk->steps++ < MAX_SEARCH && (note = record_at(echoes, walk->next))) {
         walk->number = walk->next;
-        walk->next = record->previous;
-        if (record->topic == walk->topic) {
-            return record;
+        walk->next = note->previous;
+        if (note->topic == walk->topic) {
+            return note;
         }
     }
     return NULL;
@@ -148,10 +148,10 @@ static const struct record *walk_next(const struct echoes *echoes, struct walk *
 static bool has_bridge_written_since_frame(const struct echoes *echoes, uint64_t topic)
 {
     struct walk walk = walk_start(echoes, topic);
-    const struct record *record;
-    while ((record = walk_next(echoes, &walk)) && record->kind == RECORD_EVENT) {
+    const struct note *note;
+    while ((note = walk_next(echoes, &walk)) && note->kind == NOTE_EVENT) {
     }
-    return record && record->kind == RECORD_UPDATE;
+    return note && note->kind == NOTE_UPDATE;
 }
 
 void echoes_note_frame(struct echoes *echoes, const struct frame *frame, nanos now)
@@ -162,68 +162,68 @@ void echoes_note_frame(struct echoes *echoes, const struct frame *frame, nanos n
     uint64_t topic = hash_of(echoes, bytes_of(frame->topic));
     /* An event leaves at once, so it belongs to the latest update. */
     append(echoes,
-           (struct record){.topic = topic,
-                           .payload = hash_of(echoes, frame->payload),
-                           .at = now,
-                           .kind = frame->seq ? RECORD_FRAME : RECORD_EVENT,
-                           .is_answer = frame->seq ? has_bridge_written_since_frame(echoes, topic)
-                                                   : echoes->is_answering});
+           (struct note){.topic = topic,
+                         .payload = hash_of(echoes, frame->payload),
+                         .at = now,
+                         .kind = frame->seq ? NOTE_FRAME : NOTE_EVENT,
+                         .is_answer = frame->seq ? has_bridge_written_since_frame(echoes, topic)
+                                                 : echoes->is_answering});
 }
 
-/* How long after the record an equal update may be its echo. */
-static nanos window_of(const struct record *record, bool is_newest, enum origin origin,
+/* How long after the note an equal update may be its echo. */
+static nanos window_of(const struct note *note, bool is_newest, enum origin origin,
                        const struct room_rule *rule)
 {
-    if (record->is_answer && !is_newest) {
+    if (note->is_answer && !is_newest) {
         /* One end is enough to stop an answer from going round: the one that owns the bridge. */
-        return origin == FROM_REMOTE_BRIDGE   ? 0
-               : record->kind == RECORD_EVENT ? EVENT_MARGIN
-                                              : 2 * rule->interval + SHORT_MARGIN;
+        return origin == FROM_REMOTE_BRIDGE ? 0
+               : note->kind == NOTE_EVENT   ? EVENT_MARGIN
+                                            : 2 * rule->interval + SHORT_MARGIN;
     }
     /* A repeated value may be what keeps the room from expiring. */
     nanos margin = rule->expire ? earlier(LONG_MARGIN, rule->expire / 4) : LONG_MARGIN;
     return 2 * rule->interval + margin;
 }
 
-struct match {
-    const struct record *record; /* NULL: none */
+struct echo {
+    const struct note *note; /* NULL: none */
     uint64_t number;
     bool is_current; /* the room shows this frame, and no bridge has written since */
 };
 
-/* The oldest record that the update can be an echo of. */
-static struct match find_match(const struct echoes *echoes, uint64_t topic,
-                               const struct update *update, const struct cursor *cursor,
-                               enum origin origin, nanos now)
+/* The oldest note that the update can be an echo of. */
+static struct echo find_echo(const struct echoes *echoes, uint64_t topic,
+                             const struct update *update, const struct position *position,
+                             enum origin origin, nanos now)
 {
     const struct room_rule *rule = update->route->block->rule;
     uint64_t payload = hash_of(echoes, update->payload);
-    struct match match = {0};
+    struct echo match = {0};
     bool has_newer = false;
     struct walk walk = walk_start(echoes, topic);
-    for (const struct record *record; (record = walk_next(echoes, &walk));) {
-        if (now - record->at > 2 * rule->interval + LONG_MARGIN) {
+    for (const struct note *note; (note = walk_next(echoes, &walk));) {
+        if (now - note->at > 2 * rule->interval + LONG_MARGIN) {
             break;
         }
-        bool is_newest = record->kind == RECORD_FRAME && !has_newer;
-        has_newer |= record->kind != RECORD_EVENT;
-        if (record->kind != RECORD_UPDATE && record->payload == payload &&
-            walk.number > cursor->last[record->kind] &&
-            now - record->at < window_of(record, is_newest, origin, rule)) {
-            match = (struct match){record, walk.number, match.is_current || is_newest};
+        bool is_newest = note->kind == NOTE_FRAME && !has_newer;
+        has_newer |= note->kind != NOTE_EVENT;
+        if (note->kind != NOTE_UPDATE && note->payload == payload &&
+            walk.number > position->last[note->kind] &&
+            now - note->at < window_of(note, is_newest, origin, rule)) {
+            match = (struct echo){note, walk.number, match.is_current || is_newest};
         }
     }
     return match;
 }
 
-static struct cursor *cursor_of(struct echoes *echoes, uint64_t topic, const void *connection)
+static struct position *position_of(struct echoes *echoes, uint64_t topic, const void *connection)
 {
     uint64_t key = checksum((struct bytes){(const char *)&connection, sizeof connection}, topic);
-    struct cursor *cursor = &echoes->index->cursors[key % LOG_SIZE];
-    if (cursor->key != key) {
-        *cursor = (struct cursor){.key = key};
+    struct position *position = &echoes->index->positions[key % LOG_SIZE];
+    if (position->key != key) {
+        *position = (struct position){.key = key};
     }
-    return cursor;
+    return position;
 }
 
 static size_t held_size(const char *topic, const struct update *update)
@@ -265,9 +265,8 @@ static bool hold(struct echoes *echoes, const char *topic, const struct update *
 static void note_update(struct echoes *echoes, const char *topic, nanos now)
 {
     echoes->is_answering = true;
-    append(echoes, (struct record){.topic = hash_of(echoes, bytes_of(topic)),
-                                   .at = now,
-                                   .kind = RECORD_UPDATE});
+    append(echoes, (struct note){
+                       .topic = hash_of(echoes, bytes_of(topic)), .at = now, .kind = NOTE_UPDATE});
 }
 
 static void release_held(struct echoes *echoes, struct held *held, nanos now)
@@ -288,16 +287,16 @@ bool echoes_intercept(struct echoes *echoes, const char *topic, const struct upd
         return false;
     }
     uint64_t topic_hash = hash_of(echoes, bytes_of(topic));
-    struct cursor *cursor = cursor_of(echoes, topic_hash, update->connection);
-    struct match match = find_match(echoes, topic_hash, update, cursor, origin, now);
-    if (match.record) {
-        cursor->last[match.record->kind] = match.number;
-        if (match.record->kind == RECORD_EVENT) {
+    struct position *position = position_of(echoes, topic_hash, update->connection);
+    struct echo match = find_echo(echoes, topic_hash, update, position, origin, now);
+    if (match.note) {
+        position->last[match.note->kind] = match.number;
+        if (match.note->kind == NOTE_EVENT) {
             return true;
         }
         discard(echoes, held);
-        bool is_answer = match.record->is_answer;
-        nanos window = window_of(match.record, false, origin, update->route->block->rule);
+        bool is_answer = match.note->is_answer;
+        nanos window = window_of(match.note, false, origin, update->route->block->rule);
         /* With no space to hold it, the likelier guess decides. */
         if (match.is_current || hold(echoes, topic, update, is_answer, now + window) ||
             !is_answer) {
@@ -316,7 +315,7 @@ struct sweep {
     const void *ended; /* a connection, or NULL */
 };
 
-static void settle(void *context, struct table_entry *entry)
+static void release_if_due(void *context, struct table_entry *entry)
 {
     const struct sweep *sweep = context;
     struct held *held = (struct held *)entry;
@@ -341,19 +340,19 @@ void echoes_step(struct echoes *echoes, nanos now)
 {
     if (echoes->held.count && now >= echoes->next_sweep) {
         echoes->next_sweep = now + SWEEP_PERIOD;
-        visit_held(echoes, settle, &(struct sweep){echoes, now, NULL});
+        visit_held(echoes, release_if_due, &(struct sweep){echoes, now, NULL});
     }
 }
 
 void echoes_end_connection(struct echoes *echoes, const void *connection, nanos now)
 {
-    visit_held(echoes, settle, &(struct sweep){echoes, now, connection});
+    visit_held(echoes, release_if_due, &(struct sweep){echoes, now, connection});
 }
 
 struct echoes *echoes_create(uint64_t seed, echoes_release *release, void *context)
 {
     struct echoes *echoes = malloc(sizeof *echoes);
-    struct record *log = malloc(LOG_SIZE_UNBRIDGED * sizeof *log);
+    struct note *log = malloc(LOG_SIZE_UNBRIDGED * sizeof *log);
     if (echoes && log) {
         *echoes = (struct echoes){.seed = seed,
                                   .release = release,

@@ -1,9 +1,9 @@
 #include "broker/events.h"
 
 #include "base/clock.h"
+#include "broker/outlet.h"
 #include "broker/waker.h"
-#include "rooms/presence.h"
-#include "rooms/update.h"
+#include "engine/passing.h"
 
 #include <malloc.h>
 
@@ -40,9 +40,9 @@ static bool is_passed(struct instance *instance, const struct mosquitto_evt_mess
 {
     if (!instance->has_ticked && !instance->has_warned_of_no_ticks) {
         instance->has_warned_of_no_ticks = true;
-        rooms_log(instance->rooms, SEVERITY_WARNING,
-                  "the broker gives plugins no ticks, so updates pass through untouched; set "
-                  "per_listener_settings false, or use Mosquitto 2.0.15 or later");
+        log_printf(instance->engine->rooms->log, SEVERITY_WARNING,
+                   "the broker gives plugins no ticks, so updates pass through untouched; set "
+                   "per_listener_settings false, or use Mosquitto 2.0.15 or later");
     }
     const char *username =
         instance->config->pass_user_count ? mosquitto_client_username(message->client) : NULL;
@@ -89,35 +89,16 @@ static int on_message(int event, void *data, void *context)
         .connection = message->client,
         .is_unacknowledged = message->qos == 0,
     };
-    const char *client_id = mosquitto_client_id(message->client);
-    struct sender sender = {message->topic, client_id ? client_id : ""};
-    nanos now = clock_now();
     if (kind == ROUTE_UPDATE &&
         echoes_intercept(instance->echoes, message->topic, &update,
-                         bridges_origin(&instance->bridges, message->client), now)) {
+                         bridges_origin(&instance->bridges, message->client), clock_now())) {
         return swallow(message);
     }
-    if (update_may_pass(&update, kind)) {
-        /* A waiting update may be about to create the room. */
-        intake_apply(&instance->intake, now);
-        if (update_passes(instance->rooms, &update, kind)) {
-            return MOSQ_ERR_SUCCESS;
-        }
+    if (update_passes(&instance->engine->updater, &update, kind)) {
+        return MOSQ_ERR_SUCCESS;
     }
-    instance->rooms->stats.updates++;
-    bool accepted = kind == ROUTE_UPDATE && intake_take(&instance->intake, &update, sender, now);
-    if (!accepted) {
-        struct problem cause;
-        intake_apply(&instance->intake, now);
-        accepted = kind == ROUTE_UPDATE
-                       ? update_apply(instance->rooms, &update, &cause)
-                       : problem_set(&cause, "only the plugin publishes to a state topic");
-        if (!accepted) {
-            monitor_refusal(&instance->monitor, sender, cause.text);
-        }
-        instance_settle(instance, message->qos > 0);
-    }
-
+    bool accepted = instance_update(instance, kind, &update, message->topic,
+                                    mosquitto_client_id(message->client));
     if (kind == ROUTE_UPDATE && update_is_forwarded(&update)) {
         return MOSQ_ERR_SUCCESS;
     }
@@ -181,10 +162,8 @@ static int on_disconnect(int event, void *data, void *context)
     if (bridges_forget(&instance->bridges, client)) {
         echoes_end_connection(instance->echoes, client, clock_now());
     }
-    if (instance->rooms->clients.count || instance->intake.count) {
-        intake_apply(&instance->intake, clock_now());
-        presence_disconnect(instance->rooms, client);
-        instance_settle(instance, false);
+    if (instance->engine->rooms->clients.by_connection.count) {
+        instance_disconnect(instance, client);
         waker_arm(); /* 2.0 ends silent connections between its tick and its wait */
     }
     return MOSQ_ERR_SUCCESS;

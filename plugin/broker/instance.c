@@ -1,78 +1,123 @@
 #include "broker/instance.h"
 
 #include "base/clock.h"
+#include "broker/outlet.h"
 #include "broker/waker.h"
 #include "config/describe.h"
 
 #include <sodium.h>
 #include <stdlib.h>
 
-/* The plugin's own work in one tick, and what the broker should then need to deliver it. */
-#define SLICE_TIME MILLISECOND
 #define LEAVING_TIME (3 * SECOND)
 
-enum {
-    FIRST_SLICE = 16,
-    MAX_SLICE = 1024
-};
-
-static void log_notice(void *rooms, const char *line)
+static nanos now(void *instance)
 {
-    rooms_log(rooms, SEVERITY_NOTICE, "%s", line);
+    (void)instance;
+    return clock_now();
 }
 
-static void report_refusal(void *monitor, struct sender sender, const char *cause)
+static bool publish(void *context, const struct frame *frame)
 {
-    monitor_refusal(monitor, sender, cause);
+    struct instance *instance = context;
+    if (!broker_publish(frame)) {
+        return false;
+    }
+    instance->has_published = true;
+    echoes_note_frame(instance->echoes, frame, instance->engine->rooms->clock.now);
+    return true;
+}
+
+static void send_to_redis(void *instance, struct message *command)
+{
+    link_send(((struct instance *)instance)->link, command);
+}
+
+static void write_journal(void *instance)
+{
+    store_flush(((struct instance *)instance)->store);
+}
+
+static bool step_store(void *instance)
+{
+    return store_step(((struct instance *)instance)->store);
+}
+
+static nanos store_time(void *instance)
+{
+    return store_wake_time(((struct instance *)instance)->store);
+}
+
+static void log_notice(void *context, const char *line)
+{
+    broker_log(context, SEVERITY_NOTICE, line);
+}
+
+static void advance_waker(struct instance *instance)
+{
+    waker_advance(instance->has_published ? 0 : engine_wake_time(instance->engine));
+}
+
+bool instance_update(struct instance *instance, enum route_kind kind, const struct update *update,
+                     const char *topic, const char *client_id)
+{
+    struct problem cause;
+    bool accepted = kind == ROUTE_UPDATE
+                        ? engine_update(instance->engine, update, &cause)
+                        : problem_set(&cause, "only the plugin publishes to a state topic");
+    instance->monitor.updates++;
+    if (!accepted) {
+        monitor_refusal(&instance->monitor, topic, client_id, cause.text);
+    }
+    advance_waker(instance);
+    return accepted;
+}
+
+void instance_disconnect(struct instance *instance, const void *connection)
+{
+    engine_disconnect(instance->engine, connection);
+    advance_waker(instance);
 }
 
 static void apply_held_update(void *context, const char *topic, struct update update)
 {
     struct instance *instance = context;
     struct route route;
-    if (route_find(instance->config, topic, &route) != ROUTE_UPDATE) {
-        return;
+    if (route_find(instance->config, topic, &route) == ROUTE_UPDATE) {
+        update.route = &route;
+        instance_update(instance, ROUTE_UPDATE, &update, topic, NULL);
     }
-    update.route = &route;
-    intake_apply(&instance->intake, clock_now());
-    instance->rooms->stats.updates++;
-    struct problem cause;
-    if (!update_apply(instance->rooms, &update, &cause)) {
-        monitor_refusal(&instance->monitor, (struct sender){topic, ""}, cause.text);
-    }
-    instance_settle(instance, !update.is_unacknowledged);
 }
 
 static bool build(struct instance *instance, struct problem *problem)
 {
     const struct config *config = instance->config;
+    struct host host = {.context = instance,
+                        .now = now,
+                        .publish = publish,
+                        .log = broker_log,
+                        .send = send_to_redis,
+                        .write_journal = write_journal,
+                        .step_store = config->store_path ? step_store : NULL,
+                        .store_wake_time = config->store_path ? store_time : NULL};
     uint64_t random[3];
     randombytes_buf(random, sizeof random);
+    instance->engine =
+        engine_create(config, host, random[0], random[1] | 1, clock_read(CLOCK_REALTIME));
     instance->echoes = echoes_create(random[2], apply_held_update, instance);
-    if (!instance->echoes || !bridges_init(&instance->bridges, random[2])) {
+    if (!instance->engine || !instance->echoes || !bridges_init(&instance->bridges, random[2])) {
         return problem_no_memory(problem);
     }
-    instance->outlet = (struct outlet_context){&instance->published, instance->echoes};
-    struct rooms *rooms = rooms_create(config, broker_outlet(&instance->outlet), random[0],
-                                       random[1] | 1, clock_now(), clock_read(CLOCK_REALTIME));
-    instance->rooms = rooms;
-    if (!rooms || (config->redis.enabled && !(instance->cluster = cluster_create(rooms)))) {
-        return problem_no_memory(problem);
-    }
-    log_notice(rooms, "version " ROOMSTATE_VERSION);
-    config_describe(config, log_notice, rooms);
+    log_notice(instance, "version " ROOMSTATE_VERSION);
+    config_describe(config, log_notice, instance);
     if (!waker_init(problem) ||
-        (instance->cluster &&
+        (config->redis.enabled &&
          !(instance->link = link_create(&config->redis, waker_for_mail, problem))) ||
         (config->store_path &&
-         !(instance->store = store_open(config->store_path, rooms, waker_for_mail, problem)))) {
+         !(instance->store =
+               store_open(config->store_path, instance->engine->rooms, waker_for_mail, problem)))) {
         return false;
     }
-    instance->monitor =
-        (struct monitor){.rooms = rooms, .store = instance->store, .cluster = instance->cluster};
-    instance->intake.rooms = rooms;
-    instance->intake.refused = report_refusal;
-    instance->intake.context = &instance->monitor;
+    instance->monitor = (struct monitor){.engine = instance->engine, .store = instance->store};
     return true;
 }
 
@@ -92,113 +137,35 @@ struct instance *instance_create(struct config *config, struct problem *problem)
     return instance;
 }
 
-static nanos wake_time(const struct instance *instance)
-{
-    nanos at = earlier(rooms_wake_time(instance->rooms), intake_wake_time(&instance->intake));
-    at = instance->store ? earlier(at, store_wake_time(instance->store)) : at;
-    return instance->cluster ? earlier(at, cluster_wake_time(instance->cluster)) : at;
-}
-
-/* Frames and acknowledgements leave only after we return to the broker, so journaling here is
- * journaling first. Returns whether anything was published. */
-static bool pass_on(struct instance *instance, bool is_acknowledged)
-{
-    bool has_published = instance->published != instance->published_before;
-    instance->published_before = instance->published;
-    struct message *command = instance->cluster ? cluster_take_command(instance->cluster) : NULL;
-    if (instance->store) {
-        (is_acknowledged || has_published || command ? store_flush
-                                                     : store_flush_if_large)(instance->store);
-    }
-    for (; command; command = cluster_take_command(instance->cluster)) {
-        link_send(instance->link, command);
-    }
-    return has_published;
-}
-
-void instance_settle(struct instance *instance, bool is_acknowledged)
-{
-    waker_advance(pass_on(instance, is_acknowledged) ? 0 : wake_time(instance));
-}
-
-/* Not before the first tick: without ticks nothing would ever answer the timers. */
-static void begin(struct instance *instance)
-{
-    instance->has_ticked = true;
-    if (instance->cluster) {
-        cluster_start(instance->cluster);
-        link_start(instance->link);
-    }
-}
-
-/* What a frame costs the broker depends on its subscribers, which a plugin cannot see. So the
- * slice follows how long the broker took to come back after the last one. */
-static void adapt_slice(struct instance *instance, nanos now)
-{
-    if (!instance->full_slice_ended) {
-        instance->slice = FIRST_SLICE;
-    } else if (now - instance->full_slice_ended > 2 * SLICE_TIME) {
-        instance->slice = (uint64_t)later(FIRST_SLICE / 4, (nanos)instance->slice / 2);
-    } else if (now - instance->full_slice_ended < SLICE_TIME && instance->slice < MAX_SLICE) {
-        instance->slice *= 2;
-    }
-}
-
-static bool step(struct instance *instance)
-{
-    bool worked = instance->cluster && cluster_step(instance->cluster);
-    worked |= rooms_step(instance->rooms);
-    return (instance->store && store_step(instance->store)) || worked;
-}
-
 void instance_tick(struct instance *instance)
 {
     /* Held updates and metrics are no reason to wake the broker: its idle ticks will do. */
-    nanos now = clock_now();
-    echoes_step(instance->echoes, now);
-    if (!waker_is_due(now) && now < instance->monitor.next_at) {
+    nanos start = clock_now();
+    echoes_step(instance->echoes, start);
+    if (!waker_is_due(start) && start < instance->monitor.next_at) {
         return;
     }
-    struct rooms *rooms = instance->rooms;
-    intake_apply(&instance->intake, clock_now());
-    nanos start = rooms->now;
+    /* Not before the first tick: without ticks nothing would ever answer the timers. */
     if (!instance->has_ticked) {
-        begin(instance);
+        instance->has_ticked = true;
+        engine_start(instance->engine);
+        if (instance->link) {
+            link_start(instance->link);
+        }
     }
-    if (instance->cluster) {
-        cluster_receive(instance->cluster, link_take(instance->link));
-    }
-    monitor_step(&instance->monitor);
-    adapt_slice(instance, start);
-    uint64_t slice_ends = instance->published + instance->slice;
-    bool has_more = true;
-    while (has_more && instance->published < slice_ends && rooms->now - start < SLICE_TIME) {
-        has_more = step(instance);
-        rooms->now = clock_now();
-    }
-    instance->full_slice_ended = has_more ? rooms->now : 0;
-    pass_on(instance, false);
+    monitor_step(&instance->monitor, start);
+    engine_tick(instance->engine, instance->link ? link_take(instance->link) : NULL);
     /* This includes what callbacks published earlier in this turn, which 2.0 has yet to send. */
-    waker_set(wake_time(instance), instance->published != instance->published_by_last_tick);
-    instance->published_by_last_tick = instance->published;
+    waker_set(engine_wake_time(instance->engine), instance->has_published);
+    instance->has_published = false;
 }
 
 /* A publish would be lost by now, so held updates go to the other brokers and to the store. */
 static void leave_cluster(struct instance *instance)
 {
-    struct rooms *rooms = instance->rooms;
     waker_set(NEVER, false);
-    rooms->now = clock_now();
-    cluster_leave(instance->cluster);
-    for (nanos until = rooms->now + LEAVING_TIME; rooms->now < until; rooms->now = clock_now()) {
-        cluster_receive(instance->cluster, link_take(instance->link));
-        while (cluster_step(instance->cluster)) {
-            pass_on(instance, false);
-        }
-        pass_on(instance, false);
-        if (cluster_has_left(instance->cluster)) {
-            return;
-        }
+    nanos until = clock_now() + LEAVING_TIME;
+    while (!engine_leave(instance->engine, link_take(instance->link)) && clock_now() < until) {
         waker_wait(until);
     }
 }
@@ -208,17 +175,16 @@ void instance_destroy(struct instance *instance)
     if (!instance) {
         return;
     }
-    if (instance->has_ticked) {
-        intake_apply(&instance->intake, clock_now());
-    }
-    if (instance->cluster && instance->has_ticked) {
+    if (instance->link && instance->has_ticked) {
         leave_cluster(instance);
+    }
+    if (instance->store) {
+        instance->engine->rooms->clock.now = clock_now();
     }
     link_destroy(instance->link);
     store_close(instance->store);
     waker_fini();
-    rooms_destroy(instance->rooms);
-    cluster_destroy(instance->cluster);
+    engine_destroy(instance->engine);
     echoes_destroy(instance->echoes);
     bridges_fini(&instance->bridges);
     config_free(instance->config);

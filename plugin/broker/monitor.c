@@ -1,7 +1,7 @@
 #include "broker/monitor.h"
 
 #include "base/memory.h"
-#include "state/json.h"
+#include "json/string.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -16,9 +16,9 @@ enum {
 static bool publish(const struct monitor *monitor, const char *topic, struct bytes payload,
                     bool retain)
 {
-    const struct outlet *outlet = &monitor->rooms->outlet;
-    return outlet->publish(outlet->context,
-                           &(struct frame){.topic = topic, .payload = payload, .retain = retain});
+    const struct host *host = &monitor->engine->host;
+    return host->publish(host->context,
+                         &(struct frame){.topic = topic, .payload = payload, .retain = retain});
 }
 
 static void publish_if_changed(struct monitor *monitor, size_t index, const char *topic,
@@ -32,17 +32,18 @@ static void publish_if_changed(struct monitor *monitor, size_t index, const char
 
 static void publish_metrics(struct monitor *monitor)
 {
-    struct stats *stats = &monitor->rooms->stats;
-    const struct cluster *cluster = monitor->cluster;
+    const struct rooms *rooms = monitor->engine->rooms;
+    struct frames *frames = &monitor->engine->schedule.frames;
+    const struct cluster *cluster = monitor->engine->schedule.cluster;
     const struct {
         const char *topic;
         uint64_t value;
     } numbers[METRIC_COUNT - 2] = {
-        {TOPIC("rooms"), stats->rooms},
-        {TOPIC("rooms/pending"), stats->pending},
-        {TOPIC("updates/received"), stats->updates},
-        {TOPIC("updates/refused"), stats->refused},
-        {TOPIC("frames/sent"), stats->frames},
+        {TOPIC("rooms"), rooms->served_count},
+        {TOPIC("rooms/pending"), rooms->due_count},
+        {TOPIC("updates/received"), monitor->updates},
+        {TOPIC("updates/refused"), monitor->refused},
+        {TOPIC("frames/sent"), frames->sent},
         {TOPIC("memory"), memory_used()},
         {TOPIC("store/ok"), monitor->store && store_is_ok(monitor->store)},
         {TOPIC("redis/connected"), cluster && cluster_is_live(cluster)},
@@ -57,7 +58,7 @@ static void publish_metrics(struct monitor *monitor)
     publish_if_changed(monitor, index++, TOPIC("version"), ROOMSTATE_VERSION);
 
     /* A second without frames leaves the figure as it was. */
-    nanos lateness = stats_take_lateness(stats);
+    nanos lateness = lateness_take(&frames->lateness);
     if (lateness >= 0 || !*monitor->published[index]) {
         lateness = later(lateness, 0);
         snprintf(text, sizeof text, "%" PRId64 ".%02" PRId64, lateness / MILLISECOND,
@@ -66,16 +67,16 @@ static void publish_metrics(struct monitor *monitor)
     }
 }
 
-void monitor_step(struct monitor *monitor)
+void monitor_step(struct monitor *monitor, nanos now)
 {
-    if (monitor->rooms->now < monitor->next_at) {
+    if (now < monitor->next_at) {
         return;
     }
-    monitor->next_at = monitor->rooms->now + SECOND;
+    monitor->next_at = now + SECOND;
     publish_metrics(monitor);
     if (monitor->refusals_hidden) {
-        rooms_log(monitor->rooms, SEVERITY_WARNING, "%" PRIu64 " more refusals were not shown",
-                  monitor->refusals_hidden);
+        log_printf(monitor->engine->rooms->log, SEVERITY_WARNING,
+                   "%" PRIu64 " more refusals were not shown", monitor->refusals_hidden);
     }
     monitor->refusals_shown = 0;
     monitor->refusals_hidden = 0;
@@ -92,21 +93,23 @@ static void put_member(struct buffer *out, const char *label, const char *text)
     json_put_string(out, shown);
 }
 
-void monitor_refusal(struct monitor *monitor, struct sender sender, const char *cause)
+void monitor_refusal(struct monitor *monitor, const char *topic, const char *client_id,
+                     const char *cause)
 {
-    monitor->rooms->stats.refused++;
+    monitor->refused++;
     if (monitor->refusals_shown == MAX_REFUSALS_SHOWN) {
         monitor->refusals_hidden++;
         return;
     }
     monitor->refusals_shown++;
     struct buffer report = {0};
-    put_member(&report, "{\"topic\":", sender.topic);
-    put_member(&report, ",\"client\":", sender.client_id);
+    put_member(&report, "{\"topic\":", topic);
+    put_member(&report, ",\"client\":", client_id ? client_id : "");
     put_member(&report, ",\"cause\":", cause);
     buffer_put_byte(&report, '}');
     if (!report.failed) {
-        rooms_log(monitor->rooms, SEVERITY_WARNING, "refused %.*s", (int)report.size, report.data);
+        log_printf(monitor->engine->rooms->log, SEVERITY_WARNING, "refused %.*s", (int)report.size,
+                   report.data);
         publish(monitor, TOPIC("refused"), buffer_bytes(&report), false);
     }
     buffer_free(&report);

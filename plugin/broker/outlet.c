@@ -1,6 +1,5 @@
 #include "broker/outlet.h"
 
-#include "base/clock.h"
 #include "broker/api.h"
 
 #include <inttypes.h>
@@ -14,7 +13,7 @@ static bool add_seq(mosquitto_property **properties, uint64_t seq)
            MOSQ_ERR_SUCCESS;
 }
 
-static bool publish(void *context, const struct frame *frame)
+bool broker_publish(const struct frame *frame)
 {
     /* Not publish_copy: on 2.0 it upsets the count that memory_limit goes by. */
     size_t size = frame->payload.size;
@@ -30,13 +29,10 @@ static bool publish(void *context, const struct frame *frame)
         mosquitto_property_free_all(&properties);
         return false;
     }
-    const struct outlet_context *outlet = context;
-    ++*outlet->published;
-    echoes_note_frame(outlet->echoes, frame, clock_now());
     return true;
 }
 
-static void log_line(void *context, enum severity severity, const char *line)
+void broker_log(void *context, enum severity severity, const char *line)
 {
     (void)context;
     mosquitto_log_printf(severity == SEVERITY_NOTICE ? MOSQ_LOG_NOTICE : MOSQ_LOG_WARNING,
@@ -46,9 +42,4 @@ static void log_line(void *context, enum severity severity, const char *line)
 void broker_log_error(const char *line)
 {
     mosquitto_log_printf(MOSQ_LOG_ERR, "roomstate: %s", line);
-}
-
-struct outlet broker_outlet(struct outlet_context *context)
-{
-    return (struct outlet){publish, log_line, context};
 }

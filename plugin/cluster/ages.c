@@ -10,14 +10,16 @@
  */
 #include "cluster/node.h"
 
-#include "rooms/expiry.h"
+#include "output/expiry.h"
+#include "room/flush.h"
 
 void ages_hear_snapshot(struct cluster *cluster, struct room *room, struct bytes state)
 {
     stamp updated = change_open(state).header.updated;
-    if (updated && updated != state_header(&room->state).updated) {
+    if (updated && updated != room->state.header.updated) {
         stamp since = later(updated, cluster->steady_since) + MAX_CLOCK_STEP;
-        room_note_update(room, earlier(since - cluster->load_offset, cluster->rooms->now));
+        room_note_update(cluster->rooms, room,
+                         earlier(since - cluster->load_offset, cluster->rooms->clock.now));
     }
 }
 
@@ -34,19 +36,19 @@ bool ages_hear(struct cluster *cluster, struct room *room, const struct item *it
     struct rooms *rooms = cluster->rooms;
     const struct batch_header *batch = &cluster->inbox.batch;
     stamp updated = change_open(item->change).header.updated;
-    struct tree *replica = replica_open(cluster, room);
-    if (!replica) {
+    struct state *replica = &room->replica->state;
+    if (!room_flush(rooms, room)) {
         return false;
     }
     if (item->kind == ITEM_EVENT) {
         room_put_off_expiry(rooms, room, updated);
-        tree_note_event(replica, updated);
-    } else if (!updated || batch->writer == rooms->writer) {
+        state_note_event(replica, updated);
+    } else if (!updated || batch->writer == rooms->identity.author.run_id) {
         return true;
     } else if (ages_is_report(item)) {
-        room_note_update(room, rooms->now - later(batch->clock - updated, 0));
-    } else if (updated > replica->header.updated && updated != state_header(&room->state).updated) {
-        room_note_update(room, rooms->now);
+        room_note_update(cluster->rooms, room, rooms->clock.now - later(batch->clock - updated, 0));
+    } else if (updated > replica->header.updated && updated != room->state.header.updated) {
+        room_note_update(cluster->rooms, room, rooms->clock.now);
     }
     return true;
 }
@@ -54,17 +56,16 @@ bool ages_hear(struct cluster *cluster, struct room *room, const struct item *it
 void ages_report(struct cluster *cluster, struct room *room)
 {
     struct rooms *rooms = cluster->rooms;
-    struct shared_room *shared = room->shared;
-    stamp updated = room->last_update + rooms->clock_offset;
-    stamp known = state_header(shared->is_apart ? &shared->replica : &room->state).updated;
-    if (!room->exists || !room->rule->expire || !(shared->is_apart || shared->was_written) ||
-        updated <= known + BATCH_PERIOD) {
+    struct replica *replica = room->replica;
+    stamp updated = room->last_update + rooms->clock.offset;
+    stamp known = replica->state.header.updated;
+    if (!room_exists(room) || !room->rule->expire ||
+        !(room_is_apart(room) || replica->was_written) || updated <= known + BATCH_PERIOD) {
         return;
     }
     buffer_rewind(&cluster->difference, 0);
-    change_put_header(
-        &cluster->difference,
-        (struct change_header){updated, updated, state_header(&room->state).retained});
+    change_put_header(&cluster->difference,
+                      (struct change_header){updated, updated, room->state.header.retained});
     change_put_entry(&cluster->difference, 0, &(struct entry){0});
     pacer_offer_aside(cluster, room);
 }

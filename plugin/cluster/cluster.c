@@ -1,22 +1,32 @@
 #include "cluster/node.h"
 
+#include "room/presence.h"
+
 #include <stdlib.h>
 
 /* A broker that starts waits so long for the rooms in Redis before it sends frames without. */
 #define START_PATIENCE (2 * SECOND)
 
-struct cluster *cluster_create(struct rooms *rooms)
+static bool is_alive(void *cluster, uint64_t run_id)
 {
+    return peers_include(cluster, run_id);
+}
+
+struct cluster *cluster_create(struct frames *frames)
+{
+    struct rooms *rooms = frames->rooms;
     struct cluster *cluster = calloc(1, sizeof *cluster);
     if (cluster) {
         cluster->rooms = rooms;
+        cluster->frames = frames;
+        cluster->presence_cursor = SIZE_MAX;
         cluster->prefix = rooms->config->redis.prefix;
         cluster->history = 1;
         cluster->walk_cursor = SIZE_MAX;
         TAILQ_INIT(&cluster->tidy.unsaved);
         TAILQ_INIT(&cluster->tidy.saving);
-        rooms->pacer = &cluster_pacer;
-        rooms->pacer_context = cluster;
+        rooms->is_alive = is_alive;
+        rooms->is_alive_context = cluster;
     }
     return cluster;
 }
@@ -24,15 +34,22 @@ struct cluster *cluster_create(struct rooms *rooms)
 void cluster_start(struct cluster *cluster)
 {
     struct rooms *rooms = cluster->rooms;
-    cluster->provisional_after = rooms->last_stamp + 1;
-    cluster->provisional_from = rooms_new_stamp(rooms);
-    rooms->paused_until = rooms->now + START_PATIENCE;
+    cluster->provisional_after = rooms->clock.last + 1;
+    cluster->provisional_from = hlc_next(&rooms->clock);
+    cluster->paused_until = rooms->clock.now + START_PATIENCE;
+}
+
+static void free_replica(void *cluster, struct table_entry *entry)
+{
+    replica_free(cluster, (struct room *)entry);
 }
 
 void cluster_destroy(struct cluster *cluster)
 {
     if (!cluster) {
         return;
+    }
+    for (size_t cursor = 0; table_step(&cluster->rooms->table, &cursor, free_replica, cluster);) {
     }
     struct snapshots *snapshots = &cluster->tidy.snapshots;
     struct buffer *buffers[] = {
@@ -77,7 +94,7 @@ static void serve_entry(void *context, struct table_entry *entry)
 {
     struct cluster *cluster = context;
     if (cluster_is_live(cluster)) {
-        cluster_pacer.serve(cluster->rooms, (struct room *)entry);
+        cluster_serve(cluster, (struct room *)entry);
     } else if (cluster->phase == PHASE_FULL && !full_shrink(cluster, (struct room *)entry)) {
         session_out_of_memory(cluster);
     }
@@ -128,6 +145,45 @@ static bool leaving_step(struct cluster *cluster)
     return true;
 }
 
+static void correct_presence(void *context, struct table_entry *entry)
+{
+    struct cluster *cluster = context;
+    struct room *room = (struct room *)entry;
+    bool changed = false;
+    if (!room->rule || !room->rule->presence_fields.count || !room_exists(room)) {
+        return;
+    }
+    /* If this fails, it is tried again before the room's frame. */
+    room->has_stale_presence = true;
+    if (replica_refresh(cluster, room) &&
+        (!presence_correct(cluster->rooms, room, &changed) || changed)) {
+        cluster_changed(cluster, room, false);
+    }
+}
+
+static nanos presence_time(const struct cluster *cluster)
+{
+    return cluster->presence_cursor == SIZE_MAX ? NEVER : cluster->paused_until;
+}
+
+/* After a broker has gone, its clients are taken out of every room. */
+static bool presence_step(struct cluster *cluster)
+{
+    bool is_due = presence_time(cluster) <= cluster->rooms->clock.now;
+    for (int i = 0; is_due && i < 16 && cluster->presence_cursor != SIZE_MAX; i++) {
+        if (!table_step(&cluster->rooms->table, &cluster->presence_cursor, correct_presence,
+                        cluster)) {
+            cluster->presence_cursor = SIZE_MAX;
+        }
+    }
+    return is_due;
+}
+
+nanos cluster_holds_frames_until(const struct cluster *cluster)
+{
+    return cluster->paused_until;
+}
+
 bool cluster_step(struct cluster *cluster)
 {
     if (cluster->is_leaving) {
@@ -136,6 +192,7 @@ bool cluster_step(struct cluster *cluster)
     struct rooms *rooms = cluster->rooms;
     bool worked = session_step(cluster);
     peers_check(cluster);
+    worked |= presence_step(cluster);
     if (cluster->phase >= PHASE_FULL) {
         worked |= tidy_step(cluster);
         if (cluster->walk_cursor != SIZE_MAX) {
@@ -143,10 +200,10 @@ bool cluster_step(struct cluster *cluster)
         } else if (cluster_is_live(cluster)) {
             cluster->was_away_long = false;
             lineage_take_over(cluster);
-            rooms->last_in_cluster = cluster->inbox.progress_at + rooms->clock_offset;
+            rooms->identity.last_in_cluster = cluster->inbox.progress_at + rooms->clock.offset;
         }
     }
-    if (outbox_flush_time(cluster) <= rooms->now) {
+    if (outbox_flush_time(cluster) <= rooms->clock.now) {
         outbox_flush(cluster, 0);
         worked = true;
     }
@@ -156,6 +213,7 @@ bool cluster_step(struct cluster *cluster)
 nanos cluster_wake_time(const struct cluster *cluster)
 {
     nanos at = earlier(session_wake_time(cluster), outbox_flush_time(cluster));
+    at = earlier(at, presence_time(cluster));
     if (cluster->phase >= PHASE_FULL) {
         bool may_walk = cluster->walk_cursor != SIZE_MAX && !outbox_is_full(cluster);
         at = earlier(at, may_walk ? 0 : tidy_wake_time(cluster));
@@ -167,10 +225,12 @@ void cluster_leave(struct cluster *cluster)
 {
     struct rooms *rooms = cluster->rooms;
     /* After a long absence only a full rejoin can tell what is still wanted. */
-    bool may_be_stale =
-        rooms->last_in_cluster && rooms_clock(rooms) - rooms->last_in_cluster > DELETION_MEMORY;
-    cluster->is_leaving = true;
-    cluster->walk_cursor = may_be_stale ? SIZE_MAX : 0;
+    bool may_be_stale = rooms->identity.last_in_cluster &&
+                        hlc_read(&rooms->clock) - rooms->identity.last_in_cluster > DELETION_MEMORY;
+    if (!cluster->is_leaving) {
+        cluster->is_leaving = true;
+        cluster->walk_cursor = may_be_stale ? SIZE_MAX : 0;
+    }
 }
 
 bool cluster_has_left(const struct cluster *cluster)

@@ -4,38 +4,39 @@
  */
 #include "cluster/node.h"
 
-#include "rooms/expiry.h"
+#include "output/expiry.h"
+#include "room/flush.h"
 
 /* Each walk reports ages, so by now any update that keeps the room has been heard of. */
 static bool has_expired(const struct cluster *cluster, const struct room *room)
 {
-    return later(room_expires_at(room), cluster->full_since) <= cluster->rooms->now - EXPIRY_HOLD;
+    return later(room_expires_at(room), cluster->full_since) <=
+           cluster->rooms->clock.now - EXPIRY_HOLD;
 }
 
 bool full_shrink(struct cluster *cluster, struct room *room)
 {
     struct rooms *rooms = cluster->rooms;
-    struct shared_room *shared = room->shared;
+    struct replica *replica = room->replica;
     if (!replica_refresh(cluster, room)) {
         return false;
     }
-    if (!room->rule || !state_exists(shared->is_apart ? &shared->replica : &room->state)) {
+    if (!room->rule || !state_size(&replica->state)) {
         return true;
     }
     if (has_expired(cluster, room)) {
         if (!room_expire(rooms, room)) {
             return false;
         }
-        queue_set(&rooms->queue, room, rooms->now);
+        room_wake_at(rooms, room, rooms->clock.now);
     }
-    if (room->unshared_since && shared->is_apart) {
-        const struct tree *replica = replica_open(cluster, room);
-        if (!replica) {
+    if (room->unshared_since && room_is_apart(room)) {
+        if (!room_flush(rooms, room)) {
             return false;
         }
-        if (node_size(&state_tree(&room->state)->top) < node_size(&replica->top)) {
+        if (state_size(&room->state) < state_size(&replica->state)) {
             /* Older writes wait for the rejoin, which knows whether they are still wanted. */
-            if (!replica_compare(cluster, room, room->exists ? room->unshared_since - 1 : 0)) {
+            if (!replica_compare(cluster, room, room_exists(room) ? room->unshared_since - 1 : 0)) {
                 return false;
             }
             pacer_offer_aside(cluster, room);

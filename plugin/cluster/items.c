@@ -2,13 +2,13 @@
  * never on the replies to its own commands. That is what makes their frames the same. */
 #include "cluster/node.h"
 
-#include "rooms/frames.h"
-#include "rooms/presence.h"
-#include "rooms/records.h"
+#include "output/frame.h"
+#include "room/presence.h"
+#include "room/restore.h"
 
 static nanos local_time(const struct cluster *cluster, stamp time)
 {
-    return time - cluster->rooms->clock_offset;
+    return time - cluster->rooms->clock.offset;
 }
 
 static bool is_serving(const struct cluster *cluster, const struct room *room)
@@ -21,35 +21,35 @@ static void note_own_offer(struct cluster *cluster, struct room *room, const str
 {
     stamp offered_until = change_open(offer->change).header.newest;
     if (room->unshared_since && room->unshared_since <= offered_until) {
-        bool has_newer = room->backlog || state_header(&room->state).newest > offered_until;
-        room->unshared_since = has_newer && room->shared->is_apart ? offered_until + 1 : 0;
+        bool has_newer = room->pending || room->state.header.newest > offered_until;
+        room->unshared_since = has_newer && room_is_apart(room) ? offered_until + 1 : 0;
     }
-    if (offer->demands_frame && offer->sent_seq == room->seq && room->shared->has_demanded &&
-        cluster->inbox.batch.serial >= cluster->replay_ends) {
-        room->shared->is_ahead = false;
+    if (offer->demands_frame && offer->sent_seq == room->output.seq &&
+        room->replica->has_demanded && cluster->inbox.batch.serial >= cluster->replay_ends) {
+        room->replica->is_ahead = false;
     }
 }
 
 /* When Redis has lost a room, every broker has the same to offer, and the first spares the rest. */
 static bool note_demand(struct cluster *cluster, struct room *room, const struct item *offer)
 {
-    struct shared_room *shared = room->shared;
-    if (shared->is_ahead && offer->sent_seq >= room->seq && shared->agreed.must_send) {
+    struct replica *replica = room->replica;
+    if (replica->is_ahead && offer->sent_seq >= room->output.seq && replica->agreed.must_send) {
         if (!replica_compare(cluster, room, 0)) {
             return false;
         }
-        shared->is_ahead = shared->is_apart;
-        shared->needs_offer &= shared->is_apart;
+        replica->is_ahead = room_is_apart(room);
+        replica->needs_offer &= room_is_apart(room);
     }
-    shared->has_missed_frame |=
-        !shared->is_ahead && !shared->agreed.is_pending && shared->agreed.seq > room->seq;
+    replica->has_missed_frame |=
+        !replica->is_ahead && !replica->agreed.is_pending && replica->agreed.seq > room->output.seq;
     return true;
 }
 
 static bool take_offer(struct cluster *cluster, struct room *room, const struct item *offer)
 {
     struct rooms *rooms = cluster->rooms;
-    struct agreed *agreed = &room->shared->agreed;
+    struct agreed *agreed = &room->replica->agreed;
     bool gained;
     if (!ages_hear(cluster, room, offer) || !replica_join(cluster, room, offer->change, &gained)) {
         return false;
@@ -64,7 +64,7 @@ static bool take_offer(struct cluster *cluster, struct room *room, const struct 
     agreed->must_send |= needs_frame;
     agreed->seq = offer->sent_seq > agreed->seq ? offer->sent_seq : agreed->seq;
     const struct batch_header *batch = &cluster->inbox.batch;
-    bool is_ours = batch->writer == rooms->writer;
+    bool is_ours = batch->writer == rooms->identity.author.run_id;
     if (is_ours && batch->serial >= cluster->history_began && !ages_is_report(offer)) {
         note_own_offer(cluster, room, offer);
     }
@@ -76,89 +76,90 @@ static bool take_offer(struct cluster *cluster, struct room *room, const struct 
     }
     if (agreed->is_pending) {
         nanos due = pacer_agreed_due(cluster, room);
-        if (!room->due) {
+        if (!room->output.due) {
             pacer_new_round(cluster, room, due);
         }
-        room_set_due(rooms, room, earlier(room->due, due));
-        room->shared->round.is_bystander |= is_first && !is_ours;
+        room_set_due(rooms, room, earlier(room->output.due, due));
+        room->replica->round.is_bystander |= is_first && !is_ours;
     }
     /* Another broker may have taken us for dead, or may itself speak for one that is. */
     bool corrected = false;
     if (gained && !is_ours && room->rule->presence_fields.count &&
-        !presence_settle(rooms, room, &corrected)) {
+        !presence_correct(rooms, room, &corrected)) {
         return false;
     }
-    room->shared->needs_offer |= corrected;
+    room->replica->needs_offer |= corrected;
     return true;
 }
 
 static bool send_won_frame(struct cluster *cluster, struct room *room, const struct item *claim,
-                           const struct tree *tree, uint64_t seq, uint64_t hash)
+                           uint64_t seq, uint64_t hash)
 {
-    struct shared_room *shared = room->shared;
-    room->last_frame =
-        later(room->last_frame,
-              earlier(local_time(cluster, shared->agreed.frame_time), cluster->rooms->now));
+    struct replica *replica = room->replica;
+    room->output.last_frame =
+        later(room->output.last_frame,
+              earlier(local_time(cluster, replica->agreed.frame_time), cluster->rooms->clock.now));
     /* Subscribers never see seq repeat or the state go back: we ask for a later frame instead. */
-    if (shared->is_ahead || seq <= room->seq) {
-        shared->has_demanded &= shared->is_ahead;
-        shared->needs_offer |= !shared->has_demanded;
-        shared->is_ahead = true;
+    if (replica->is_ahead || seq <= room->output.seq) {
+        replica->has_demanded &= replica->is_ahead;
+        replica->needs_offer |= !replica->has_demanded;
+        replica->is_ahead = true;
         return false;
     }
     /* After a stall, the frames that piled up would come in a burst. The last one will do. */
     bool is_outdated =
         !claim->is_urgent && cluster->inbox.lag > room->rule->interval + outbox_patience(cluster);
-    return !is_outdated && frame_publish(cluster->rooms, room, tree, seq, hash);
+    return !is_outdated && frame_publish(cluster->frames, room, &replica->state, seq, hash);
 }
 
 static bool take_win(struct cluster *cluster, struct room *room, const struct item *claim)
 {
     struct rooms *rooms = cluster->rooms;
-    struct shared_room *shared = room->shared;
-    struct agreed *agreed = &shared->agreed;
-    const struct tree *tree = replica_open(cluster, room);
-    uint64_t hash = tree ? frame_render(rooms, room, tree) : 0;
+    struct replica *replica = room->replica;
+    struct agreed *agreed = &replica->agreed;
+    uint64_t hash = frame_render(cluster->frames, room, &replica->state);
     if (!hash) {
         return false;
     }
     /* A claim can outlive the Redis that had its offers. An empty frame would read as a deletion.
      */
-    bool is_baseless = !tree->top.object_at && !tree->top.value_at && !tree->top.cleared;
+    struct entry top = state_top(&replica->state).entry;
+    bool is_baseless = !top.object_at && !top.value_at && !top.cleared;
     bool skip =
         is_baseless || (claim->skips_unchanged && hash == agreed->frame_hash && !agreed->must_send);
     uint64_t seq = agreed->seq + !skip;
     *agreed = (struct agreed){
-        .seq = rooms->payload.size ? seq : 0,
+        .seq = cluster->frames->payload.size ? seq : 0,
         .frame_time = later(agreed->frame_time, cluster->inbox.batch.clock),
         .frame_hash = hash,
     };
     bool is_served = is_serving(cluster, room);
-    bool is_current = is_served && (skip ? !shared->is_ahead && room->frame_hash == hash &&
-                                               room->seq == agreed->seq
-                                         : send_won_frame(cluster, room, claim, tree, seq, hash));
-    replica_purge(cluster, room);
-    if (!replica_compare(cluster, room, 0)) {
+    bool is_current = is_served && (skip ? !replica->is_ahead && room->output.frame_hash == hash &&
+                                               room->output.seq == agreed->seq
+                                         : send_won_frame(cluster, room, claim, seq, hash));
+    replica_purge(cluster, room, true);
+    if (!replica_compare(cluster, room, 0) ||
+        (room_is_apart(room) && !replica_rebase(cluster, room))) {
         return false;
     }
     if (is_served) {
-        shared->has_missed_frame = !is_current && !shared->is_ahead;
-        shared->needs_offer &= shared->is_apart || shared->is_ahead;
-        shared->is_urgent &= shared->needs_offer;
-        room->unsent = is_current ? shared->is_apart : room->unsent;
-        bool has_more = shared->is_apart || shared->is_ahead;
+        replica->has_missed_frame = !is_current && !replica->is_ahead;
+        replica->needs_offer &= room_is_apart(room) || replica->is_ahead;
+        replica->is_urgent &= replica->needs_offer;
+        room->output.unsent = is_current ? room_is_apart(room) : room->output.unsent;
+        bool has_more = room_is_apart(room) || replica->is_ahead;
         pacer_new_round(cluster, room,
-                        !has_more           ? 0
-                        : shared->is_urgent ? rooms->now
-                                            : room_next_due(rooms, room));
-        record_status(rooms, room);
+                        !has_more            ? 0
+                        : replica->is_urgent ? rooms->clock.now
+                                             : room_next_due(room, rooms->clock.now));
+        record_status(&rooms->recorder, room);
     }
     return true;
 }
 
 static bool take_event(struct cluster *cluster, struct room *room, const struct item *event)
 {
-    if (room->rule && room->rule->expire && room->exists) {
+    if (room->rule && room->rule->expire && room_exists(room)) {
         if (!ages_hear(cluster, room, event)) {
             return false;
         }
@@ -166,8 +167,8 @@ static bool take_event(struct cluster *cluster, struct room *room, const struct 
     }
     /* Events are not replayed, and their own broker sent them already. */
     if (room->rule && cluster_is_live(cluster) &&
-        cluster->inbox.batch.writer != cluster->rooms->writer) {
-        room_send_event(cluster->rooms, room, event->change);
+        cluster->inbox.batch.writer != cluster->rooms->identity.author.run_id) {
+        frame_send_event(cluster->frames, room, event->change);
     }
     return true;
 }
@@ -190,7 +191,6 @@ static struct room *room_for(struct cluster *cluster, struct bytes topic, const 
 
 void items_take_next(struct cluster *cluster)
 {
-    struct rooms *rooms = cluster->rooms;
     struct inbox *inbox = &cluster->inbox;
     struct item item;
     if (!wire_read_item(&inbox->items, &item)) {
@@ -202,7 +202,7 @@ void items_take_next(struct cluster *cluster)
         return;
     }
     struct room *room = room_for(cluster, item.topic, "a room");
-    if (!room || stream_id_compare(cluster->position, room->shared->snapshot_position) <= 0) {
+    if (!room || stream_id_compare(cluster->position, room->replica->snapshot_position) <= 0) {
         return;
     }
     /* A room that fails to rejoin is not served for now, but still follows the Stream. */
@@ -221,7 +221,7 @@ void items_take_next(struct cluster *cluster)
         tidy_note_change(cluster, room);
     }
     if (cluster_is_live(cluster)) {
-        cluster_pacer.serve(rooms, room);
+        cluster_serve(cluster, room);
     }
 }
 
@@ -236,7 +236,7 @@ void items_take_snapshot(struct cluster *cluster)
     }
     struct room *room = room_for(cluster, topic, "a room's snapshot");
     bool gained;
-    if (!room || stream_id_compare(snapshot.position, room->shared->snapshot_position) <= 0) {
+    if (!room || stream_id_compare(snapshot.position, room->replica->snapshot_position) <= 0) {
         return;
     }
     ages_hear_snapshot(cluster, room, snapshot.state);
@@ -245,6 +245,6 @@ void items_take_snapshot(struct cluster *cluster)
         session_out_of_memory(cluster);
         return;
     }
-    room->shared->agreed = snapshot.agreed;
-    room->shared->snapshot_position = snapshot.position;
+    room->replica->agreed = snapshot.agreed;
+    room->replica->snapshot_position = snapshot.position;
 }

@@ -6,7 +6,7 @@
  * number: the lineage, plus the second in which it was last taken over. */
 #include "cluster/node.h"
 
-#include "state/parts.h"
+#include "state/share.h"
 
 /* By then nothing that an earlier run sent is still on its way. */
 #define LAST_ECHO (2 * SECOND)
@@ -15,7 +15,7 @@
 
 bool lineage_is_wanted(const struct cluster *cluster)
 {
-    return !cluster->knows_time && !cluster->rooms->recording;
+    return !cluster->knows_time && !cluster->rooms->recorder.is_on;
 }
 
 /* A takeover drops the lineage's older parts, known to it or not. So ours join only now that their
@@ -26,19 +26,20 @@ void lineage_join(struct cluster *cluster, struct bytes bequest)
     stamp started = cluster->provisional_from + cluster->provisional_shift;
     uint64_t number;
     if (wire_parse_number(bequest, &number) && started / SECOND > (int64_t)(number & UINT32_MAX)) {
-        rooms->lineage = lineage_of(number);
+        rooms->identity.node_id = node_id_of(number);
     }
-    cluster->provisional_writer = rooms->writer;
-    rooms->writer = writer_in_lineage(rooms->writer, rooms->lineage);
+    cluster->provisional_writer = rooms->identity.author.run_id;
+    rooms->identity.author.run_id =
+        run_id_on_node(rooms->identity.author.run_id, rooms->identity.node_id);
 }
 
 /* Brokers on copies of one store part ways, by the half of their writers that is random. */
 void lineage_note_peer(struct cluster *cluster, uint64_t writer)
 {
     struct rooms *rooms = cluster->rooms;
-    if (lineage_of(writer) == lineage_of(rooms->writer) && cluster_is_live(cluster) &&
-        rooms->now > cluster->live_since + LAST_ECHO) {
-        rooms->lineage = rooms->writer << 32;
+    if (node_id_of(writer) == node_id_of(rooms->identity.author.run_id) &&
+        cluster_is_live(cluster) && rooms->clock.now > cluster->live_since + LAST_ECHO) {
+        rooms->identity.node_id = rooms->identity.author.run_id << 32;
     }
 }
 
@@ -46,21 +47,23 @@ static bool is_alone_in_lineage(const struct cluster *cluster)
 {
     nanos read_until = cluster->inbox.progress_at - cluster->inbox.lag;
     return cluster_is_live(cluster) && read_until > cluster->live_since + TAKEOVER_HOLD &&
-           cluster->rooms->lineage == lineage_of(cluster->rooms->writer);
+           cluster->rooms->identity.node_id == node_id_of(cluster->rooms->identity.author.run_id);
 }
 
 void lineage_take_over(struct cluster *cluster)
 {
     struct rooms *rooms = cluster->rooms;
-    if (!rooms->took_over && is_alone_in_lineage(cluster)) {
-        rooms->took_over = rooms_new_stamp(rooms);
+    if (!rooms->identity.author.took_over && is_alone_in_lineage(cluster)) {
+        rooms->identity.author.took_over = hlc_next(&rooms->clock);
     }
 }
 
 uint64_t lineage_bequest(const struct cluster *cluster)
 {
     const struct rooms *rooms = cluster->rooms;
-    return !rooms->recording && rooms->took_over && is_alone_in_lineage(cluster)
-               ? writer_in_lineage((uint64_t)(rooms->took_over / SECOND), rooms->lineage)
+    return !rooms->recorder.is_on && rooms->identity.author.took_over &&
+                   is_alone_in_lineage(cluster)
+               ? run_id_on_node((uint64_t)(rooms->identity.author.took_over / SECOND),
+                                rooms->identity.node_id)
                : 0;
 }

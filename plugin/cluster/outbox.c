@@ -46,10 +46,11 @@ void outbox_flush(struct cluster *cluster, unsigned flags)
         return;
     }
     struct batch_header header = {
-        .writer = rooms->writer,
+        .writer = rooms->identity.author.run_id,
         .serial = ++outbox->sent,
-        .clock = rooms_new_stamp(rooms),
-        .flags = flags | (cluster->phase >= PHASE_FULL ? 0U : BATCH_LOADING),
+        .clock = hlc_next(&rooms->clock),
+        .flags =
+            flags | BATCH_KNOWS_OWN_VALUES | (cluster->phase >= PHASE_FULL ? 0U : BATCH_LOADING),
     };
     buffer_rewind(&cluster->blob, 0);
     wire_put_batch(&cluster->blob, &header, buffer_bytes(&outbox->items));
@@ -58,10 +59,10 @@ void outbox_flush(struct cluster *cluster, unsigned flags)
                    &outbox->claims, !cluster_is_live(cluster) && !cluster->is_leaving);
     command->body.failed |= cluster->blob.failed || outbox->items.failed;
 
-    outbox->unseen[header.serial % MAX_UNSEEN_BATCHES].sent_at = rooms->now;
+    outbox->unseen[header.serial % MAX_UNSEEN_BATCHES].sent_at = rooms->clock.now;
     outbox->unseen[header.serial % MAX_UNSEEN_BATCHES].bytes_before = outbox->bytes_sent;
     outbox->bytes_sent += command->body.size;
-    outbox->flushed_at = rooms->now;
+    outbox->flushed_at = rooms->clock.now;
     clear_batch(outbox);
     session_post(cluster, command);
 }
@@ -82,7 +83,7 @@ void outbox_note_answer(struct cluster *cluster)
 {
     struct outbox *outbox = &cluster->outbox;
     nanos sample =
-        cluster->rooms->now - outbox->unseen[++outbox->answered % MAX_UNSEEN_BATCHES].sent_at;
+        cluster->rooms->clock.now - outbox->unseen[++outbox->answered % MAX_UNSEEN_BATCHES].sent_at;
     outbox->round_trip = later(sample, outbox->last_sample);
     outbox->last_sample = sample;
 }

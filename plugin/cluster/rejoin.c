@@ -2,57 +2,65 @@
  * own, or have missed the cluster's. */
 #include "cluster/node.h"
 
-#include "rooms/contents.h"
-#include "rooms/frames.h"
-#include "rooms/presence.h"
-#include "rooms/records.h"
+#include "output/frame.h"
+#include "room/flush.h"
+#include "room/presence.h"
+#include "state/encode.h"
 
 /* A frame that is this near will do for one that was missed. */
 #define SOON SECOND
 
 /* The cluster may have deleted anything that we have, and forgotten that it did. */
-static bool keep_only_unshared(struct cluster *cluster, struct room *room)
+static bool keep_only_unshared(struct cluster *cluster, struct room *room, stamp forgotten_until)
 {
     struct rooms *rooms = cluster->rooms;
-    if (!replica_compare(cluster, room,
-                         room->unshared_since ? room->unshared_since - 1 : STAMP_LIMIT)) {
+    stamp shared_until = room->unshared_since ? room->unshared_since - 1 : STAMP_LIMIT;
+    if (!replica_compare(cluster, room, earlier(shared_until, forgotten_until)) ||
+        !replica_rebase(cluster, room)) {
         return false;
     }
-    struct tree *merged = tree_new();
-    struct bytes replica = state_bytes(&room->shared->replica, &rooms->payload);
-    struct state state = {.data = merged};
-    bool done = merged && replica.size && join_apply(&rooms->join, merged, replica, true, NULL) &&
-                join_apply(&rooms->join, merged, buffer_bytes(&cluster->difference), true, NULL) &&
-                state_bytes(&state, &rooms->payload).size &&
-                room_replace(rooms, room, buffer_bytes(&rooms->payload));
-    tree_free(merged);
-    return done;
+    buffer_rewind(&cluster->blob, 0);
+    state_encode(&room->state, &(struct encoding){0}, &cluster->blob);
+    if (cluster->blob.failed) {
+        record_failure(&rooms->recorder, room);
+    } else {
+        record_state(&rooms->recorder, room, buffer_bytes(&cluster->blob));
+    }
+    return true;
+}
+
+/* Up to when the cluster may have forgotten deletions that this broker missed, or 0. */
+static stamp forgotten_until(const struct cluster *cluster, const struct room *room)
+{
+    const struct summary *shared = state_summary(&room->replica->state);
+    if (cluster->was_away_long) {
+        return STAMP_LIMIT;
+    }
+    return shared->tombstones >= KEPT_TOMBSTONES ? shared->oldest_tombstone - 1 : 0;
 }
 
 static bool compare_with_cluster(struct cluster *cluster, struct room *room)
 {
     struct rooms *rooms = cluster->rooms;
-    if (room->shared->is_apart && cluster->was_away_long && !keep_only_unshared(cluster, room)) {
+    stamp until = forgotten_until(cluster, room);
+    if (room_is_apart(room) && until && !keep_only_unshared(cluster, room, until)) {
         return false;
     }
-    if (room->rule && (room->unsettled || room->rule->presence_fields.count) &&
-        !presence_settle(rooms, room, NULL)) {
+    if (room->rule && (room->has_stale_presence || room->rule->presence_fields.count) &&
+        !presence_correct(rooms, room, NULL)) {
         return false;
     }
-    if (!room->shared->is_apart) {
+    if (!room_is_apart(room)) {
         return true;
     }
-    if (!replica_open(cluster, room)) {
-        return false;
-    }
-    replica_purge(cluster, room);
+    replica_purge(cluster, room, false);
     return replica_compare(cluster, room, 0);
 }
 
 /* A repeated frame keeps the cap, unless that would take long. */
 static bool would_be_early(const struct cluster *cluster, const struct room *room)
 {
-    nanos wait = room->frame_hash ? room_free_at(room) - cluster->rooms->now : 0;
+    nanos wait = room->output.frame_hash ? room_free_at(room) - cluster->rooms->clock.now : 0;
     return wait > 0 && wait <= SOON;
 }
 
@@ -60,34 +68,35 @@ static bool would_be_early(const struct cluster *cluster, const struct room *roo
 static bool repeat_agreed_frame(struct cluster *cluster, struct room *room)
 {
     struct rooms *rooms = cluster->rooms;
-    const struct agreed *agreed = &room->shared->agreed;
+    const struct agreed *agreed = &room->replica->agreed;
     /* A broker that has just started owes its subscribers only what is retained. */
     if (room_is_retained(room) || cluster->live_count > 1) {
-        const struct tree *tree = replica_open(cluster, room);
-        uint64_t hash = tree ? frame_render(rooms, room, tree) : 0;
-        if (!hash || !frame_publish(rooms, room, tree, agreed->seq, hash)) {
+        const struct state *state = &room->replica->state;
+        uint64_t hash = frame_render(cluster->frames, room, state);
+        if (!hash || !frame_publish(cluster->frames, room, state, agreed->seq, hash)) {
             return false;
         }
     }
-    room->seq = agreed->seq;
-    room->frame_hash = agreed->frame_hash;
-    room->unsent = agreed->is_pending;
-    room->restored = false;
-    record_status(rooms, room);
+    room->output.seq = agreed->seq;
+    room->output.frame_hash = agreed->frame_hash;
+    room->output.unsent = agreed->is_pending;
+    room->output.restored = false;
+    record_status(&rooms->recorder, room);
     return true;
 }
 
 static nanos due_after_rejoining(const struct cluster *cluster, const struct room *room)
 {
-    const struct shared_room *shared = room->shared;
-    nanos now = cluster->rooms->now;
-    nanos due = shared->agreed.is_pending ? pacer_agreed_due(cluster, room) : NEVER;
+    const struct replica *replica = room->replica;
+    nanos now = cluster->rooms->clock.now;
+    nanos due = replica->agreed.is_pending ? pacer_agreed_due(cluster, room) : NEVER;
     /* The others plan their offers by a deadline that is agreed, so it stands. */
-    if (shared->needs_offer && (due == NEVER || shared->is_urgent)) {
-        nanos own = room->due        ? room->due
-                    : room->restored ? now
-                                     : room_next_due(cluster->rooms, room);
-        due = shared->is_urgent ? now : later(own, room_soonest_frame(cluster->rooms, room));
+    if (replica->needs_offer && (due == NEVER || replica->is_urgent)) {
+        nanos own = room->output.due        ? room->output.due
+                    : room->output.restored ? now
+                                            : room_next_due(room, cluster->rooms->clock.now);
+        due = replica->is_urgent ? now
+                                 : later(own, room_soonest_frame(room, cluster->rooms->clock.now));
     }
     return due == NEVER ? 0 : due;
 }
@@ -95,42 +104,44 @@ static nanos due_after_rejoining(const struct cluster *cluster, const struct roo
 static bool settle_frames(struct cluster *cluster, struct room *room)
 {
     struct rooms *rooms = cluster->rooms;
-    struct shared_room *shared = room->shared;
-    const struct agreed *agreed = &shared->agreed;
+    struct replica *replica = room->replica;
+    const struct agreed *agreed = &replica->agreed;
     /* A frame that we are past does not hold up one that is overdue. */
-    bool is_overdue =
-        agreed->seq < room->seq && !room->restored && room->due && room->due <= rooms->now;
+    bool is_overdue = agreed->seq < room->output.seq && !room->output.restored &&
+                      room->output.due && room->output.due <= rooms->clock.now;
     if (agreed->frame_time && !is_overdue) {
-        room->last_frame =
-            later(room->last_frame, earlier(agreed->frame_time - rooms->clock_offset, rooms->now));
+        room->output.last_frame =
+            later(room->output.last_frame,
+                  earlier(agreed->frame_time - rooms->clock.offset, rooms->clock.now));
     }
     /* A deletion took the cluster's seq back to 0, so ours is higher without being ahead. */
-    bool missed_deletion =
-        !room->exists && room->seq && !agreed->is_pending && !shared->is_apart && !shared->is_ahead;
-    if (missed_deletion && !room_send_frame(rooms, room)) {
+    bool missed_deletion = !room_exists(room) && room->output.seq && !agreed->is_pending &&
+                           !room_is_apart(room) && !replica->is_ahead;
+    if (missed_deletion && !frame_send(cluster->frames, room)) {
         return false;
     }
-    bool sent_otherwise = room->seq && !room->restored && room->seq == agreed->seq &&
-                          room->frame_hash != agreed->frame_hash;
-    shared->is_ahead |=
-        room->seq > agreed->seq || sent_otherwise || (shared->is_apart && room->seq);
-    shared->needs_offer = shared->is_apart || shared->is_ahead;
-    shared->has_demanded = false;
+    bool sent_otherwise = room->output.seq && !room->output.restored &&
+                          room->output.seq == agreed->seq &&
+                          room->output.frame_hash != agreed->frame_hash;
+    replica->is_ahead |= room->output.seq > agreed->seq || sent_otherwise ||
+                         (room_is_apart(room) && room->output.seq);
+    replica->needs_offer = room_is_apart(room) || replica->is_ahead;
+    replica->has_demanded = false;
 
     nanos due = due_after_rejoining(cluster, room);
-    shared->is_urgent &= due != 0;
+    replica->is_urgent &= due != 0;
     pacer_new_round(cluster, room, 0);
 
-    shared->has_missed_frame = false;
-    bool is_behind = agreed->seq > room->seq || (room->restored && room->seq);
-    if (is_behind && (!due || due - rooms->now > SOON)) {
-        if (shared->is_ahead) {
-            room->seq = agreed->seq > room->seq ? agreed->seq : room->seq;
+    replica->has_missed_frame = false;
+    bool is_behind = agreed->seq > room->output.seq || (room->output.restored && room->output.seq);
+    if (is_behind && (!due || due - rooms->clock.now > SOON)) {
+        if (replica->is_ahead) {
+            room->output.seq = agreed->seq > room->output.seq ? agreed->seq : room->output.seq;
             pacer_send_alone(cluster, room);
             return true;
         }
-        shared->has_missed_frame = would_be_early(cluster, room);
-        if (!shared->has_missed_frame && !repeat_agreed_frame(cluster, room)) {
+        replica->has_missed_frame = would_be_early(cluster, room);
+        if (!replica->has_missed_frame && !repeat_agreed_frame(cluster, room)) {
             return false;
         }
     }
@@ -140,19 +151,19 @@ static bool settle_frames(struct cluster *cluster, struct room *room)
 
 void rejoin_if_behind(struct cluster *cluster, struct room *room)
 {
-    if (room->shared->has_missed_frame && cluster->inbox.lag <= outbox_patience(cluster) &&
+    if (room->replica->has_missed_frame && cluster->inbox.lag <= outbox_patience(cluster) &&
         !would_be_early(cluster, room)) {
-        room->shared->session = 0;
+        room->replica->session = 0;
     }
 }
 
 bool rejoin(struct cluster *cluster, struct room *room)
 {
-    struct shared_room *shared = room->shared;
+    struct replica *replica = room->replica;
     if (!replica_refresh(cluster, room)) {
         return false;
     }
-    if (!cluster_is_live(cluster) || shared->session == cluster->session) {
+    if (!cluster_is_live(cluster) || replica->session == cluster->session) {
         return true;
     }
     if (!compare_with_cluster(cluster, room)) {
@@ -161,10 +172,10 @@ bool rejoin(struct cluster *cluster, struct room *room)
     if (room->rule && !settle_frames(cluster, room)) {
         return false;
     }
-    shared->session = cluster->session;
+    replica->session = cluster->session;
     if (room->rule) {
         ages_report(cluster, room);
-    } else if (shared->is_apart) {
+    } else if (room_is_apart(room)) {
         pacer_offer(cluster, room);
     }
     return true;

@@ -51,7 +51,7 @@ static void log_state(struct cluster *cluster, enum severity severity, const cha
     snprintf(line, sizeof line, "Redis is %s%s", state, detail);
     if (strcmp(line, cluster->logged_state) != 0) {
         memcpy(cluster->logged_state, line, sizeof line);
-        rooms_log(cluster->rooms, severity, "%s", line);
+        log_printf(cluster->rooms->log, severity, "%s", line);
     }
 }
 
@@ -59,11 +59,11 @@ void session_complain(struct cluster *cluster, const char *what, enum wire_resul
 {
     struct rooms *rooms = cluster->rooms;
     nanos *last = &cluster->complained_at[result];
-    if (!*last || rooms->now - *last >= COMPLAINT_PERIOD) {
-        *last = rooms->now;
-        rooms_log(rooms, SEVERITY_WARNING, "skipped %s in Redis: %s", what,
-                  result == WIRE_DAMAGED ? "it is damaged"
-                                         : "its format is unknown, perhaps from a newer version");
+    if (!*last || rooms->clock.now - *last >= COMPLAINT_PERIOD) {
+        *last = rooms->clock.now;
+        log_printf(rooms->log, SEVERITY_WARNING, "skipped %s in Redis: %s", what,
+                   result == WIRE_DAMAGED ? "it is damaged"
+                                          : "its format is unknown, perhaps from a newer version");
     }
 }
 
@@ -91,7 +91,7 @@ void session_restart(struct cluster *cluster, const char *cause, bool reload, na
     log_state(cluster, SEVERITY_WARNING, "out of step: ", cause);
     stop(cluster);
     cluster->is_loaded &= !reload;
-    cluster->retry_at = cluster->rooms->now + delay;
+    cluster->retry_at = cluster->rooms->clock.now + delay;
 }
 
 void session_out_of_memory(struct cluster *cluster)
@@ -123,7 +123,7 @@ static void replay(struct cluster *cluster)
 {
     cluster->phase = PHASE_REPLAYING;
     cluster->read_until = cluster->position;
-    cluster->inbox.progress_at = cluster->rooms->now;
+    cluster->inbox.progress_at = cluster->rooms->clock.now;
     outbox_flush(cluster, 0);
     cluster->replay_ends = cluster->outbox.sent;
     cluster->replay_lag = NEVER;
@@ -136,13 +136,15 @@ static void go_live(struct cluster *cluster)
 {
     struct rooms *rooms = cluster->rooms;
     /* Deletions can have been forgotten only if this very Redis has run for long without us. */
-    nanos absent_since = later(rooms->last_in_cluster - rooms->clock_offset, cluster->stream_born);
-    cluster->was_away_long = rooms->last_in_cluster && rooms->now - absent_since > DELETION_MEMORY;
+    nanos absent_since =
+        later(rooms->identity.last_in_cluster - rooms->clock.offset, cluster->stream_born);
+    cluster->was_away_long =
+        rooms->identity.last_in_cluster && rooms->clock.now - absent_since > DELETION_MEMORY;
     cluster->phase = PHASE_LIVE;
     cluster->live_count++;
-    cluster->live_since = rooms->now;
+    cluster->live_since = rooms->clock.now;
     cluster->walk_cursor = 0;
-    rooms->paused_until = 0;
+    cluster->paused_until = 0;
     log_state(cluster, SEVERITY_NOTICE, "in reach at ", cluster->address);
 }
 
@@ -150,8 +152,8 @@ static void wait_for_memory(struct cluster *cluster)
 {
     cluster->phase = PHASE_FULL;
     cluster->was_refused = false;
-    cluster->full_since = cluster->tidy.next_at = cluster->rooms->now;
-    cluster->rooms->paused_until = 0;
+    cluster->full_since = cluster->tidy.next_at = cluster->rooms->clock.now;
+    cluster->paused_until = 0;
     char cause[sizeof cluster->address + 64];
     snprintf(cause, sizeof cause, "%s: it is out of memory (OOM); raise its maxmemory",
              cluster->address);
@@ -165,7 +167,7 @@ void session_end_replay(struct cluster *cluster)
     if (lag > BATCH_PERIOD && lag < cluster->replay_lag / 2) {
         cluster->replay_lag = lag;
         cluster->replay_ends = cluster->outbox.sent + 1;
-        cluster->outbox.flushed_at = cluster->rooms->now - HEARTBEAT_PERIOD;
+        cluster->outbox.flushed_at = cluster->rooms->clock.now - HEARTBEAT_PERIOD;
         return;
     }
     /* Not before: a snapshot can be from further on than a failover kept of the Stream. */
@@ -194,16 +196,16 @@ static bool learn_time(struct cluster *cluster, struct reader strings)
     if (seconds <= 0 || seconds >= WIRE_STAMP_LIMIT / SECOND - 1 || micros < 0 || micros > 999999) {
         return false;
     }
-    cluster->redis_offset = seconds * SECOND + micros * MICROSECOND - rooms->now;
+    cluster->redis_offset = seconds * SECOND + micros * MICROSECOND - rooms->clock.now;
     if (!cluster->knows_time) {
         cluster->knows_time = true;
         /* Redis's clock may have been set back since the cluster took its time from it. */
-        stamp offset = later(cluster->redis_offset, last_batch * MICROSECOND - rooms->now);
+        stamp offset = later(cluster->redis_offset, last_batch * MICROSECOND - rooms->clock.now);
         cluster->provisional_shift =
-            later(offset - rooms->clock_offset,
+            later(offset - rooms->clock.offset,
                   cluster->provisional_after + 1 - cluster->provisional_from);
-        rooms->clock_offset += cluster->provisional_shift;
-        rooms->last_stamp += cluster->provisional_shift;
+        rooms->clock.offset += cluster->provisional_shift;
+        rooms->clock.last += cluster->provisional_shift;
         lineage_join(cluster, read_sized(&strings));
     }
     return true;
@@ -224,7 +226,7 @@ static void locate(struct cluster *cluster)
     cluster->phase = PHASE_LOCATING;
     cluster->history++;
     cluster->history_began = cluster->outbox.sent + 1;
-    cluster->load_offset = cluster->rooms->clock_offset;
+    cluster->load_offset = cluster->rooms->clock.offset;
     outbox_flush(cluster, 0);
     struct message *command = session_begin_command(cluster, COMMAND_FIRST);
     if (command) {
@@ -258,7 +260,7 @@ static bool note_append(struct cluster *cluster, struct reader strings)
         session_restart(cluster, "it has lost recent writes, which the brokers now restore", true,
                         0);
     } else if (cluster->phase == PHASE_FULL && !cluster->is_full && !cluster->is_leaving &&
-               cluster->rooms->now >= cluster->full_since + FULL_HOLD) {
+               cluster->rooms->clock.now >= cluster->full_since + FULL_HOLD) {
         go_live(cluster);
     }
     return true;
@@ -317,7 +319,7 @@ void session_receive(struct cluster *cluster, struct message *message)
         }
     } else if (message->kind == LINK_NOTICE) {
         copy_text(text, sizeof text, &message->body);
-        rooms_log(cluster->rooms, SEVERITY_WARNING, "%s", text);
+        log_printf(cluster->rooms->log, SEVERITY_WARNING, "%s", text);
     } else if (message->kind == LINK_UP) {
         stop(cluster);
         cluster->connection = message->number;
@@ -326,7 +328,7 @@ void session_receive(struct cluster *cluster, struct message *message)
     } else {
         stop(cluster);
         cluster->connection = 0;
-        cluster->rooms->paused_until = 0;
+        cluster->paused_until = 0;
         copy_text(text, sizeof text, &message->body);
         log_state(cluster, SEVERITY_WARNING, "out of reach: ", text);
     }
@@ -370,7 +372,7 @@ nanos session_wake_time(const struct cluster *cluster)
 
 bool session_step(struct cluster *cluster)
 {
-    if (cluster->rooms->now < session_wake_time(cluster)) {
+    if (cluster->rooms->clock.now < session_wake_time(cluster)) {
         return false;
     }
     if (cluster->inbox.reply) {

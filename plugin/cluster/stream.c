@@ -38,9 +38,9 @@ static bool read_entry(struct reader *strings, struct stream_entry *entry)
 static void note_batch(struct cluster *cluster)
 {
     const struct batch_header *batch = &cluster->inbox.batch;
-    rooms_see_stamp(cluster->rooms, batch->clock);
-    cluster->inbox.lag = rooms_clock(cluster->rooms) - batch->clock;
-    if (batch->writer != cluster->rooms->writer) {
+    hlc_observe(&cluster->rooms->clock, batch->clock);
+    cluster->inbox.lag = hlc_read(&cluster->rooms->clock) - batch->clock;
+    if (batch->writer != cluster->rooms->identity.author.run_id) {
         peers_note(cluster, batch);
         lineage_note_peer(cluster, batch->writer);
         return;
@@ -108,7 +108,7 @@ void stream_step(struct cluster *cluster)
         session_read_on(cluster);
         return;
     }
-    inbox->progress_at = cluster->rooms->now;
+    inbox->progress_at = cluster->rooms->clock.now;
     if (!inbox->items.left) {
         open_entry(cluster);
     }

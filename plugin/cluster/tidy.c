@@ -3,6 +3,8 @@
  * where it stood a period before, which leaves slow readers some slack. */
 #include "cluster/node.h"
 
+#include "state/encode.h"
+
 #define TIDY_PERIOD (5 * SECOND)
 #define FULL_TIDY_PERIOD (500 * MILLISECOND)
 
@@ -11,28 +13,28 @@ enum {
     MAX_CALL_BYTES = 256 * 1024
 };
 
-void tidy_unlist(struct cluster *cluster, struct shared_room *shared)
+void tidy_unlist(struct cluster *cluster, struct replica *replica)
 {
-    if (shared->list) {
-        cluster->tidy.unsaved_count -= shared->list == &cluster->tidy.unsaved;
-        TAILQ_REMOVE(shared->list, shared, link);
-        shared->list = NULL;
+    if (replica->list) {
+        cluster->tidy.unsaved_count -= replica->list == &cluster->tidy.unsaved;
+        TAILQ_REMOVE(replica->list, replica, link);
+        replica->list = NULL;
     }
 }
 
-static void move_to(struct cluster *cluster, struct shared_room *shared, struct shared_rooms *list)
+static void move_to(struct cluster *cluster, struct replica *replica, struct replicas *list)
 {
-    if (shared->list != list) {
-        tidy_unlist(cluster, shared);
+    if (replica->list != list) {
+        tidy_unlist(cluster, replica);
         cluster->tidy.unsaved_count += list == &cluster->tidy.unsaved;
-        TAILQ_INSERT_TAIL(list, shared, link);
-        shared->list = list;
+        TAILQ_INSERT_TAIL(list, replica, link);
+        replica->list = list;
     }
 }
 
 void tidy_note_change(struct cluster *cluster, struct room *room)
 {
-    move_to(cluster, room->shared, &cluster->tidy.unsaved);
+    move_to(cluster, room->replica, &cluster->tidy.unsaved);
 }
 
 void tidy_finish_call(struct cluster *cluster, bool succeeded)
@@ -49,27 +51,26 @@ void tidy_finish_call(struct cluster *cluster, bool succeeded)
     tidy->in_pass &= succeeded;
 }
 
-static bool add_snapshot(struct cluster *cluster, struct shared_room *shared)
+static bool add_snapshot(struct cluster *cluster, struct replica *replica)
 {
-    struct room *room = shared->room;
-    if (shared->history != cluster->history) {
-        tidy_unlist(cluster, shared);
+    struct room *room = replica->room;
+    if (replica->history != cluster->history) {
+        tidy_unlist(cluster, replica);
         return true;
     }
-    const struct state *state = shared->is_apart ? &shared->replica : &room->state;
-    if (!state->data && !replica_open(cluster, room)) {
-        return false;
-    }
-    struct snapshot snapshot = {cluster->position, shared->agreed,
-                                state_bytes(state, &cluster->difference)};
+    const struct state *state = &replica->state;
+    buffer_rewind(&cluster->difference, 0);
+    state_encode(state, &(struct encoding){0}, &cluster->difference);
+    struct snapshot snapshot = {cluster->position, replica->agreed,
+                                buffer_bytes(&cluster->difference)};
     buffer_rewind(&cluster->blob, 0);
     wire_put_snapshot(&cluster->blob, &snapshot);
     /* While Redis is full, no frame will come to end the wait. */
-    bool awaits_frame = shared->agreed.is_pending && cluster_is_live(cluster);
+    bool awaits_frame = replica->agreed.is_pending && cluster_is_live(cluster);
     snapshots_add(&cluster->tidy.snapshots, cluster->prefix, room_topic(room),
-                  buffer_bytes(&cluster->blob), !state_exists(state) && !awaits_frame);
-    move_to(cluster, shared, &cluster->tidy.saving);
-    return snapshot.state.size && !cluster->blob.failed;
+                  buffer_bytes(&cluster->blob), !state_size(state) && !awaits_frame);
+    move_to(cluster, replica, &cluster->tidy.saving);
+    return !cluster->difference.failed && !cluster->blob.failed;
 }
 
 static void call(struct cluster *cluster)
@@ -92,8 +93,8 @@ static void call(struct cluster *cluster)
     struct message *command = session_begin_command(cluster, COMMAND_TIDY);
     if (command) {
         command_tidy(&command->body, cluster->prefix, cluster->position,
-                     trims ? tidy->trim_to : (struct stream_id){0}, rooms_clock(cluster->rooms),
-                     snapshots);
+                     trims ? tidy->trim_to : (struct stream_id){0},
+                     hlc_read(&cluster->rooms->clock), snapshots);
         tidy->awaits_reply = true;
         session_post(cluster, command);
     }
@@ -112,12 +113,12 @@ nanos tidy_wake_time(const struct cluster *cluster)
 bool tidy_step(struct cluster *cluster)
 {
     struct tidy *tidy = &cluster->tidy;
-    if (cluster->rooms->now < tidy_wake_time(cluster)) {
+    if (cluster->rooms->clock.now < tidy_wake_time(cluster)) {
         return false;
     }
     if (!tidy->in_pass) {
         tidy->next_at =
-            cluster->rooms->now + (cluster_is_live(cluster) ? TIDY_PERIOD : FULL_TIDY_PERIOD);
+            cluster->rooms->clock.now + (cluster_is_live(cluster) ? TIDY_PERIOD : FULL_TIDY_PERIOD);
         tidy->trim_to = tidy->mark;
         tidy->mark = cluster->position;
         tidy->left_in_pass = tidy->unsaved_count;

@@ -1,6 +1,7 @@
 #include "cluster/wire.h"
 
 #include "base/checksum.h"
+#include "state/validate.h"
 
 enum claim_flag {
     CLAIM_SKIPS_UNCHANGED = 1,

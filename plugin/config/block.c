@@ -1,7 +1,7 @@
 #include "config/block.h"
 
 #include "config/parsed_options.h"
-#include "folds/fold.h"
+#include "fold/fold.h"
 
 #include <assert.h>
 #include <strings.h>
@@ -66,6 +66,7 @@ static struct block block_of(const struct parsed_block *from, const struct room_
         .pattern = from->filter,
         .state_topic = from->state_topic,
         .field = from->field,
+        .nests = from->field && template_has_rest(from->field),
         .fold = from->fold,
         .rule = rule,
         .keep_nulls = scope_number(scope, OPTION_NULLS),

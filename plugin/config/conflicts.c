@@ -1,7 +1,7 @@
 #include "config/conflicts.h"
 
 #include "config/match.h"
-#include "folds/fold.h"
+#include "fold/fold.h"
 
 /* The setting in effect for this block, which a message then cites with this block's filter. */
 static struct setting in_block(const struct parsed_block *block, enum option_id id)

@@ -1,6 +1,6 @@
 #include "config/defaults.h"
 
-#include "folds/fold.h"
+#include "fold/fold.h"
 
 static const char *const built_in_pass_levels[] = {
     "set",          "get",       "cmnd",   "cmd",       "command", "rpc",    "request", "status",

@@ -1,7 +1,7 @@
 #include "config/options.h"
 
 #include "config/room_rule.h"
-#include "folds/fold.h"
+#include "fold/fold.h"
 
 #include <strings.h>
 

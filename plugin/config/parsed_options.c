@@ -1,7 +1,7 @@
 #include "config/parsed_options.h"
 
 #include "config/match.h"
-#include "folds/fold.h"
+#include "fold/fold.h"
 
 #include <ctype.h>
 

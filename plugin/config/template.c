@@ -1,6 +1,6 @@
 #include "config/template.h"
 
-#include "state/change.h"
+#include "json/scan.h"
 
 #include <ctype.h>
 #include <stdlib.h>

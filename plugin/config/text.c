@@ -1,6 +1,6 @@
 #include "config/text.h"
 
-#include "state/json.h"
+#include "json/string.h"
 
 #include <ctype.h>
 #include <stdarg.h>

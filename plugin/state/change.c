@@ -1,10 +1,5 @@
 #include "state/change.h"
 
-#include "state/json.h"
-#include "state/parts.h"
-
-#include <stdlib.h>
-
 void change_put_header(struct buffer *out, struct change_header header)
 {
     buffer_put_u64(out, (uint64_t)header.newest);
@@ -52,93 +47,4 @@ void change_skip_children(struct change_reader *reader, const struct entry *entr
     for (size_t open = entry->has_children; open > 0;) {
         open = change_read_entry(reader, &child) ? open + child.has_children : open - 1;
     }
-}
-
-static bool stamp_fits(const struct change_reader *reader, stamp at)
-{
-    return at >= 0 && at <= reader->header.newest;
-}
-
-static bool entry_is_valid(struct change_reader *reader, const struct entry *entry, unsigned depth)
-{
-    if (depth >= MAX_CHANGE_DEPTH || !stamp_fits(reader, entry->cleared) ||
-        !stamp_fits(reader, entry->value_at) || !stamp_fits(reader, entry->object_at)) {
-        return false;
-    }
-    if (key_is_part(entry->key)) {
-        return depth > 1 && part_is_valid(entry);
-    }
-    if (depth == 0 ? entry->key.size > 0
-                   : !json_key_is_valid(entry->key) ||
-                         (entry->value_at && !json_is_compact_value(entry->value))) {
-        return false;
-    }
-    struct entry child;
-    while (entry->has_children && change_read_entry(reader, &child)) {
-        if (!entry_is_valid(reader, &child, depth + 1)) {
-            return false;
-        }
-    }
-    return true;
-}
-
-bool change_is_valid(struct bytes change)
-{
-    struct change_reader reader = change_open(change);
-    struct entry top;
-    return reader.header.newest < STAMP_LIMIT && stamp_fits(&reader, reader.header.updated) &&
-           change_read_entry(&reader, &top) && entry_is_valid(&reader, &top, 0) &&
-           !reader.in.failed && reader.in.left == 0;
-}
-
-struct sibling {
-    struct bytes key;
-    struct reader start;
-};
-
-static int by_key_then_place(const void *left, const void *right)
-{
-    const struct sibling *a = left;
-    const struct sibling *b = right;
-    int order = bytes_compare(a->key, b->key);
-    return order ? order : (a->start.at > b->start.at) - (a->start.at < b->start.at);
-}
-
-static void copy_without_repeats(struct change_reader reader, struct buffer *out)
-{
-    struct entry entry;
-    if (!change_read_entry(&reader, &entry)) {
-        return;
-    }
-    change_put_entry(out, reader.header.newest, &entry);
-    if (!entry.has_children) {
-        return;
-    }
-    struct buffer list = {0};
-    for (struct reader start = reader.in; change_read_entry(&reader, &entry); start = reader.in) {
-        struct sibling sibling = {entry.key, start};
-        buffer_put(&list, (struct bytes){(const char *)&sibling, sizeof sibling});
-        change_skip_children(&reader, &entry);
-    }
-    struct sibling *siblings = (void *)list.data;
-    size_t count = list.size / sizeof *siblings;
-    if (count) {
-        qsort(siblings, count, sizeof *siblings, by_key_then_place);
-    }
-    for (size_t i = 0; i < count; i++) {
-        if (i + 1 == count || !bytes_equal(siblings[i].key, siblings[i + 1].key)) {
-            reader.in = siblings[i].start;
-            copy_without_repeats(reader, out);
-        }
-    }
-    change_put_end(out);
-    out->failed |= list.failed;
-    buffer_free(&list);
-}
-
-void change_drop_repeats(struct bytes change, struct buffer *out)
-{
-    struct change_reader reader = change_open(change);
-    change_put_header(out, reader.header);
-    copy_without_repeats(reader, out);
 }

@@ -1,297 +1,369 @@
+/* A merge of two sorted sequences: the state's nodes and the change's entries. It writes new runs
+ * to `out`, and moves those that outgrow a page into new pages. Running out of memory sets
+ * `out.failed`, which is checked once, at the end. */
 #include "state/join.h"
 
-#include "base/memory.h"
-#include "state/parts.h"
+#include "json/string.h"
 
-/* One per entry of the change, in the same order. */
-struct step {
-    struct entry entry;
-    struct node *node;
-    char *new_value; /* if the node's own room will not do */
-    size_t extent;   /* this step and those below it */
+struct merge {
+    struct joiner *joiner;
+    struct change_reader change;
+    stamp horizon;
+    bool drops_tombstones; /* the state has some that are older than the horizon */
 };
 
-static struct step *step_at(const struct join *join, size_t offset)
-{
-    return (void *)(join->steps.data + offset);
-}
-
-#define FOR_EACH_CHILD_STEP(child, step)                                                           \
-    for (struct step * (child) = (step) + 1; (child) < (step) + (step)->extent;                    \
-         (child) += (child)->extent)
-
-static size_t capacity_for(size_t value_size)
-{
-    return value_size + value_size / 8;
-}
-
-static bool reserve_value(struct join *join, struct step *step)
-{
-    const struct node *node = step->node;
-    size_t size = step->entry.value.size;
-    if (size > node->value_capacity) {
-        join->grew_values = true;
-    } else if (!node->value_is_apart || size + 64 > node->value_capacity / 2) {
-        return true;
-    }
-    step->new_value = memory_alloc(capacity_for(size));
-    return step->new_value;
-}
-
-static enum join_result prepare_children(struct join *join, struct change_reader *reader,
-                                         size_t offset);
-
-/* Room for one more step has been reserved, and its entry read. */
-static inline enum join_result add_step(struct join *join, struct change_reader *reader,
-                                        struct node *node)
-{
-    size_t offset = join->steps.size;
-    struct step *step = step_at(join, offset);
-    join->steps.size += sizeof *step;
-    step->node = node;
-    step->new_value = NULL;
-    step->extent = 1;
-    node->is_planned = true;
-    if (step->entry.value_at && !reserve_value(join, step)) {
-        return JOIN_NO_MEMORY;
-    }
-    return step->entry.has_children ? prepare_children(join, reader, offset) : JOIN_READY;
-}
-
-/* Steps are known by their offset, since adding one can move them all. */
-static enum join_result prepare_children(struct join *join, struct change_reader *reader,
-                                         size_t offset)
-{
-    struct node *parent = step_at(join, offset)->node;
-    enum join_result result = JOIN_READY;
-    while (result == JOIN_READY) {
-        if (!buffer_reserve(&join->steps, sizeof(struct step))) {
-            result = JOIN_NO_MEMORY;
-            break;
-        }
-        struct entry *entry = &step_at(join, join->steps.size)->entry;
-        if (!change_read_entry(reader, entry)) {
-            break;
-        }
-        struct node *node = node_obtain(parent, entry->key, entry->value.size, &join->added_nodes);
-        result = !node              ? JOIN_NO_MEMORY
-                 : node->is_planned ? JOIN_REPEATED_KEY
-                                    : add_step(join, reader, node);
-    }
-    step_at(join, offset)->extent = (join->steps.size - offset) / sizeof(struct step);
-    return result;
-}
-
-enum join_result join_prepare(struct join *join, struct tree *tree, struct bytes change)
-{
-    struct change_reader reader = change_open(change);
-    join->tree = tree;
-    join->header = reader.header;
-    join->added_nodes = join->grew_values = false;
-    buffer_rewind(&join->steps, 0);
-    if (!buffer_reserve(&join->steps, sizeof(struct step))) {
-        return JOIN_NO_MEMORY;
-    }
-    change_read_entry(&reader, &step_at(join, 0)->entry);
-    enum join_result result = add_step(join, &reader, &tree->top);
-    if (result != JOIN_READY) {
-        join_abort(join);
-    }
-    return result;
-}
-
-static void abort_step(struct step *step)
-{
-    memory_free(step->new_value);
-    step->node->is_planned = false;
-    FOR_EACH_CHILD_STEP (child, step) {
-        abort_step(child);
-        if (node_is_blank(child->node) && !child->node->cleared) {
-            node_remove(step->node, child->node);
-        }
-    }
-}
-
-void join_abort(struct join *join)
-{
-    abort_step(step_at(join, 0));
-}
-
-static size_t size_after(struct step *step, bool wiped)
-{
-    const struct entry *entry = &step->entry;
-    const struct node *node = step->node;
-    if (step->extent > 1 && key_is_part(step[1].entry.key)) {
-        return part_id_of(step[1].entry.key).kind->budget;
-    }
-    wiped |= entry->cleared != 0;
-    if (!entry->object_at && (wiped || !node_is_object(node))) {
-        return entry->value_at ? entry->value.size : wiped ? 0 : node_size(node);
-    }
-    size_t members = wiped ? 0 : node->members_size;
-    const struct node *own = wiped ? NULL : node_own_value(node);
-    size_t own_size = own ? node_size(own) : 0;
-    FOR_EACH_CHILD_STEP (child, step) {
-        size_t size = size_after(child, wiped);
-        members += size ? size + child->node->label_size : 0;
-        members -= wiped ? 0 : node_member_size(child->node);
-        if (child->entry.is_own_value ||
-            (child->extent > 1 && key_is_part(child[1].entry.key) && child[1].entry.is_own_value)) {
-            own = child->node;
-            own_size = size;
-        } else if (child->node == own && size != own_size) {
-            own = NULL;
-        }
-    }
-    if (own && members == own_size + own->label_size) {
-        return own_size;
-    }
-    return members ? members + 1 : 2;
-}
-
-size_t join_size_after(const struct join *join)
-{
-    return size_after(step_at(join, 0), false);
-}
-
-struct commit {
-    bool remember_deletions;
-    bool gained;
+/* The merge of one node's children. */
+struct siblings {
+    struct entry next; /* of the change */
+    bool has_next;
+    stamp floor;           /* what is older than this is deleted */
+    stamp object_at;       /* of the parent, which deletes shares up to then */
+    bool is_pruned;        /* one of those two has risen, so old nodes may have to go */
+    bool has_new_share;    /* which may take over others, or be taken over */
+    struct bytes takeover; /* in the pass that looks for that: the whole run */
 };
 
-static inline bool value_wins(const struct entry *entry, const struct node *node)
+static void read_next(struct merge *merge, struct siblings *siblings)
 {
-    return entry->value_at > node->value_at ||
-           (entry->value_at == node->value_at &&
-            value_wins_tie(entry->value, entry->is_own_value, node));
+    siblings->has_next = change_read_entry(&merge->change, &siblings->next);
 }
 
-static inline void take_value(struct step *step)
+static struct bytes written_since(const struct buffer *out, size_t start)
 {
-    struct node *node = step->node;
-    if (step->new_value) {
-        node_drop_value(node);
-        node->value = step->new_value;
-        node->value_capacity = (uint32_t)capacity_for(step->entry.value.size);
-        node->value_is_apart = true;
-        step->new_value = NULL;
-    }
-    bytes_copy(node->value, step->entry.value);
-    node->value_size = (uint32_t)step->entry.value.size;
-    node->value_at = step->entry.value_at;
-    node->is_own_value = step->entry.is_own_value;
+    return out->size > start ? (struct bytes){out->data + start, out->size - start} : bytes_of("");
 }
 
-static void commit_children(struct commit *commit, struct step *step, stamp floor);
-
-/* `floor` is the newest `cleared` above the node, and at least 1. */
-__attribute__((always_inline)) static inline void commit_step(struct commit *commit,
-                                                              struct step *step, stamp floor)
+static void make_page(struct joiner *joiner, struct bytes run)
 {
-    const struct entry *entry = &step->entry;
-    struct node *node = step->node;
-    node->is_planned = false;
+    struct page *page = !joiner->out.failed && !joiner->piece.failed &&
+                                buffer_reserve(&joiner->new_pages, sizeof(struct page *))
+                            ? page_new(run)
+                            : NULL;
+    if (page) {
+        buffer_put(&joiner->new_pages, (struct bytes){(char *)&page, sizeof(struct page *)});
+    }
+    joiner->out.failed |= !page;
+    buffer_rewind(&joiner->piece, 0);
+}
 
-    bool needs_pruning = entry->cleared > floor && entry->cleared > node->cleared;
-    if (needs_pruning) {
-        node->cleared = entry->cleared;
-        commit->gained = true;
+static void split_links(struct joiner *joiner, struct bytes run)
+{
+    struct reader links = reader_of((struct bytes){run.data + 1, run.size - 1});
+    for (size_t pages = (run_link_count(run) - 1) / PAGE_LINKS + 1; pages > 0; pages--) {
+        size_t count = links.left / sizeof(struct page *) / pages;
+        buffer_put_byte(&joiner->piece, 0);
+        buffer_put(&joiner->piece, read_bytes(&links, count * sizeof(struct page *)));
+        make_page(joiner, buffer_bytes(&joiner->piece));
     }
-    floor = node->cleared > floor ? node->cleared : floor;
-    if (entry->object_at >= floor && entry->object_at > node->object_at) {
-        node->object_at = entry->object_at;
-        needs_pruning |= node->part_count > 0;
-        commit->gained = true;
-    } else if (node->object_at < floor) {
-        node->object_at = 0;
-    }
-    if (entry->value_at >= floor && entry->value_at > node->object_at && value_wins(entry, node)) {
-        take_value(step);
-        commit->gained = true;
-    } else if (node->value_at < floor || node->value_at <= node->object_at) {
-        node_drop_value(node);
-    }
-    if (step->new_value) {
-        memory_free(step->new_value);
-    }
-    if (!RB_EMPTY(&node->children)) {
-        if (needs_pruning) {
-            node_prune_children(node, floor);
+}
+
+/* Into even pieces, but a node that is larger than a page gets one to itself. */
+static void split_nodes(struct joiner *joiner, struct bytes run)
+{
+    size_t even = run.size / (run.size / PAGE_BYTES + 1);
+    struct run_writer piece = {.out = &joiner->piece};
+    struct run_reader reader = run_open(run);
+    struct node node;
+    for (const char *start = reader.at; run_read(&reader, &node); start = reader.at) {
+        size_t size = joiner->piece.size;
+        if (size && (size >= even || (size_t)(reader.at - start) > PAGE_BYTES / 2)) {
+            make_page(joiner, buffer_bytes(&joiner->piece));
+            piece.last = 0;
         }
-        commit_children(commit, step, floor);
+        run_put(&piece, &node);
+    }
+    make_page(joiner, buffer_bytes(&joiner->piece));
+}
+
+static bool fits_page(struct bytes run)
+{
+    return run.size <= PAGE_BYTES && run_link_count(run) <= PAGE_LINKS;
+}
+
+static bool is_empty(struct bytes run)
+{
+    return run.size <= 1;
+}
+
+/* Moves the run that begins at `start` into new pages, and rewinds to there. Returns the pointers
+ * to those pages, which last until the next page is made. */
+static struct bytes move_to_pages(struct joiner *joiner, size_t start)
+{
+    struct bytes run = joiner->out.failed ? bytes_of("") : written_since(&joiner->out, start);
+    size_t first = joiner->new_pages.size;
+    if (!fits_page(run)) {
+        (run_link_count(run) ? split_links : split_nodes)(joiner, run);
+    } else if (!is_empty(run)) {
+        make_page(joiner, run);
+    }
+    joiner->out.size = start;
+    return written_since(&joiner->new_pages, first);
+}
+
+/* Makes the run at `start` fit its parent: the B-tree gains levels at the top, or loses them. */
+static void fit_run(struct joiner *joiner, size_t start)
+{
+    struct buffer *out = &joiner->out;
+    while (!out->failed) {
+        struct bytes run = written_since(out, start);
+        if (!fits_page(run)) {
+            struct bytes links = move_to_pages(joiner, start);
+            buffer_put_byte(out, 0);
+            buffer_put(out, links);
+        } else if (run_link_count(run) == 1 && fits_page(page_run(run_link(run, 0)))) {
+            out->size = start;
+            buffer_put(out, page_run(run_link(run, 0)));
+        } else {
+            out->size = is_empty(run) ? start : out->size;
+            return;
+        }
     }
 }
 
-/* A part's `cleared` clears no child, and goes when its value does. */
-static void commit_part(struct commit *commit, struct node *parent, struct step *step, stamp floor)
+static bool is_taken_over_in(struct bytes run, const struct entry *share)
 {
-    const struct entry *entry = &step->entry;
-    struct node *part = step->node;
-    bool counts = entry->value_at >= floor && entry->value_at > parent->object_at;
-    bool wins = counts && value_wins(entry, part);
-    bool is_unsettled = counts && (!part->value_at || entry->cleared > part->cleared);
-    part->is_planned = false;
-    if (wins) {
-        node_uncount(parent, part);
-        take_value(step);
-        node_count(parent, part);
-    } else {
-        memory_free(step->new_value);
+    struct cursor cursor;
+    cursor_open(&cursor, run);
+    for (struct node other; cursor_next_share(&cursor, share_kind_of(share->key), &other);) {
+        struct author author = {share_id_of(other.entry.key).run_id, other.entry.cleared};
+        if (share_is_taken_over(share, author)) {
+            return true;
+        }
     }
-    if (is_unsettled) {
-        part->cleared = entry->cleared;
-        commit->gained |= node_settle_takeovers(parent, part);
-    } else if (part->value_at) {
-        commit->gained |= wins;
-    } else {
-        node_remove(parent, part);
+    return false;
+}
+
+static bool survives(const struct siblings *siblings, const struct entry *share)
+{
+    return share->value_at >= siblings->floor && share->value_at > siblings->object_at;
+}
+
+static void merge_share(struct run_writer *writer, struct siblings *siblings, struct node *share,
+                        const struct entry *written)
+{
+    if (!survives(siblings, &share->entry)) {
+        share->entry.cleared = share->entry.value_at = 0;
+    }
+    if (written && survives(siblings, written)) {
+        siblings->has_new_share |=
+            share_kind_of(written->key) != SHARE_ITEM &&
+            (!share->entry.value_at || written->cleared > share->entry.cleared);
+        entry_join(&share->entry, written);
+    }
+    if (share->entry.value_at &&
+        !(siblings->takeover.size && is_taken_over_in(siblings->takeover, &share->entry))) {
+        run_put(writer, share);
     }
 }
 
-static void commit_children(struct commit *commit, struct step *step, stamp floor)
+static enum share_kind merge_run(struct merge *merge, struct siblings *siblings, struct bytes run,
+                                 const struct bytes *limit);
+
+/* Returns the kind of the newest share. */
+static enum share_kind merge_children(struct merge *merge, struct siblings *children,
+                                      struct bytes run)
 {
-    struct node *parent = step->node;
-    FOR_EACH_CHILD_STEP (child, step) {
-        struct node *node = child->node;
-        if (!node->label_size) {
-            commit_part(commit, parent, child, floor);
+    struct buffer *out = &merge->joiner->out;
+    size_t start = out->size;
+    enum share_kind kind = merge_run(merge, children, run, NULL);
+    fit_run(merge->joiner, start);
+    if (children->has_new_share && !out->failed) {
+        struct buffer merged = {0};
+        buffer_put(&merged, written_since(out, start));
+        out->size = start;
+        out->failed |= merged.failed;
+        children->has_new_share = false;
+        children->takeover = buffer_bytes(&merged);
+        kind = merge_children(merge, children, merged.size ? children->takeover : bytes_of(""));
+        buffer_free(&merged);
+    }
+    return kind;
+}
+
+/* `written` is the change's entry for the member, or NULL. Its children are read next. */
+static inline void merge_member(struct merge *merge, struct run_writer *writer,
+                                const struct siblings *siblings, struct node *member,
+                                const struct entry *written)
+{
+    struct entry *entry = &member->entry;
+    stamp was_cleared = entry->cleared;
+    stamp was_object_at = entry->object_at;
+    if (written) {
+        entry_join(entry, written);
+    }
+    stamp floor = later(siblings->floor, entry->cleared);
+    entry->cleared = entry->cleared > siblings->floor ? entry->cleared : 0;
+    entry->object_at = entry->object_at >= floor ? entry->object_at : 0;
+    if (entry->value_at < floor || entry->value_at <= entry->object_at) {
+        entry->value_at = 0;
+        entry->value.size = 0;
+    }
+    bool is_needed = entry->value_at || entry->object_at ||
+                     (entry->cleared && (entry->cleared >= merge->horizon || !siblings->floor));
+    bool has_written_children = written && written->has_children;
+    if (!entry->has_children && !has_written_children) {
+        if (is_needed) {
+            run_put(writer, member);
+        }
+        return;
+    }
+
+    struct siblings children = {
+        .floor = later(floor, 1),
+        .object_at = entry->object_at,
+        .is_pruned = siblings->is_pruned || entry->cleared > was_cleared ||
+                     (member->kind && entry->object_at > was_object_at),
+    };
+    if (has_written_children) {
+        read_next(merge, &children);
+    }
+    struct bytes run = entry->has_children ? member->children : bytes_of("");
+    struct run_writer before = *writer;
+    size_t tag_at = writer->out->size;
+    entry->has_children = true;
+    member->children.size = 0;
+    run_put(writer, member);
+    size_t run_at = writer->out->size;
+    enum share_kind kind = merge_children(merge, &children, run);
+    if (is_needed || writer->out->size > run_at) {
+        run_end_children(writer->out, tag_at, run_at, kind);
+    } else {
+        *writer = before;
+        writer->out->size = tag_at;
+    }
+}
+
+static inline void merge_node(struct merge *merge, struct run_writer *writer,
+                              struct siblings *siblings, struct node *node, bool is_written)
+{
+    const struct entry *written = is_written ? &siblings->next : NULL;
+    if (key_is_share(node->entry.key)) {
+        merge_share(writer, siblings, node, written);
+    } else {
+        merge_member(merge, writer, siblings, node, written);
+    }
+    if (is_written) {
+        read_next(merge, siblings);
+    }
+}
+
+static bool has_next_before(const struct siblings *siblings, const struct bytes *limit)
+{
+    return siblings->has_next && (!limit || bytes_compare(siblings->next.key, *limit) < 0);
+}
+
+static enum share_kind merge_nodes(struct merge *merge, struct siblings *siblings, struct bytes run,
+                                   const struct bytes *limit)
+{
+    struct run_writer writer = {.out = &merge->joiner->out};
+    struct run_reader reader = run_open(run);
+    bool may_change = siblings->is_pruned || siblings->takeover.size || merge->drops_tombstones;
+    struct node old;
+    for (bool has_old = run_read(&reader, &old); has_old || has_next_before(siblings, limit);) {
+        int order = !has_old              ? 1
+                    : !siblings->has_next ? -1
+                                          : bytes_compare(old.entry.key, siblings->next.key);
+        if (order > 0) {
+            struct bytes key = siblings->next.key;
+            struct node added = {.entry.key = key, .key_has_escapes = json_needs_escapes(key)};
+            merge_node(merge, &writer, siblings, &added, true);
             continue;
         }
-        node_uncount(parent, node);
-        commit_step(commit, child, floor);
-        node_count(parent, node);
-        if (node_is_blank(node) && !(node->cleared && commit->remember_deletions)) {
-            node_remove(parent, node);
+        if (order == 0 || may_change) {
+            merge_node(merge, &writer, siblings, &old, order == 0);
+        } else {
+            run_put(&writer, &old);
+        }
+        has_old = run_read(&reader, &old);
+    }
+    return writer.newest_kind;
+}
+
+/* Whether a page changes even though nothing is written to it. */
+static bool may_lose_nodes(const struct merge *merge, const struct siblings *siblings,
+                           const struct summary *page)
+{
+    stamp newest_lost = later(siblings->floor, page->shares ? siblings->object_at : 0);
+    return (siblings->is_pruned && page->oldest <= newest_lost) ||
+           (siblings->takeover.size && page->shares) || page->oldest_tombstone < merge->horizon;
+}
+
+/* Merges the entries with keys before `limit`, or all if that is NULL. Appends a run of the same
+ * level as `run`, but of any length, and returns the kind of its newest share. */
+static enum share_kind merge_run(struct merge *merge, struct siblings *siblings, struct bytes run,
+                                 const struct bytes *limit)
+{
+    size_t count = run_link_count(run);
+    if (!count) {
+        return merge_nodes(merge, siblings, run, limit);
+    }
+    struct buffer *out = &merge->joiner->out;
+    size_t start = out->size;
+    buffer_put_byte(out, 0);
+    for (size_t i = 0; i < count; i++) {
+        struct page *page = run_link(run, i);
+        bool is_bounded = i + 1 < count && siblings->has_next;
+        struct bytes next_key = is_bounded ? page_first_key(run_link(run, i + 1)) : bytes_of("");
+        const struct bytes *page_limit = is_bounded ? &next_key : limit;
+        if (has_next_before(siblings, page_limit) ||
+            may_lose_nodes(merge, siblings, &page->summary)) {
+            size_t page_start = out->size;
+            merge_run(merge, siblings, page_run(page), page_limit);
+            buffer_put(out, move_to_pages(merge->joiner, page_start));
+        } else {
+            buffer_put(out, (struct bytes){(char *)&page, sizeof(struct page *)});
         }
     }
+    struct bytes links = out->failed ? bytes_of("") : written_since(out, start);
+    count = run_link_count(links);
+    return count ? run_link(links, count - 1)->summary.newest_kind : SHARE_NONE;
 }
 
-bool join_commit(struct join *join, bool remember_deletions)
+/* A new page lives on only if another one points to it. */
+static void release_new_pages(struct joiner *joiner)
 {
-    change_header_join(&join->tree->header, join->header);
-    struct commit commit = {.remember_deletions = remember_deletions};
-    commit_step(&commit, step_at(join, 0), 1);
-    return commit.gained;
-}
-
-bool join_apply(struct join *join, struct tree *tree, struct bytes change, bool remember_deletions,
-                bool *gained)
-{
-    struct buffer distinct = {0};
-    enum join_result result = join_prepare(join, tree, change);
-    if (result == JOIN_REPEATED_KEY) {
-        change_drop_repeats(change, &distinct);
-        result = distinct.failed ? result : join_prepare(join, tree, buffer_bytes(&distinct));
+    for (size_t at = 0; at < joiner->new_pages.size; at += sizeof(struct page *)) {
+        struct page *page;
+        memcpy(&page, joiner->new_pages.data + at, sizeof(struct page *));
+        page_release(page);
     }
-    bool did_gain = result == JOIN_READY && join_commit(join, remember_deletions);
-    if (gained) {
-        *gained = did_gain;
-    }
-    buffer_free(&distinct);
-    return result == JOIN_READY;
+    buffer_rewind(&joiner->new_pages, 0);
 }
 
-void join_fini(struct join *join)
+bool state_join(struct joiner *joiner, struct state *state, struct bytes changes, stamp horizon)
 {
-    buffer_free(&join->steps);
+    struct merge merge = {.joiner = joiner,
+                          .horizon = horizon,
+                          .drops_tombstones = state_summary(state)->oldest_tombstone < horizon};
+    struct siblings above = {0};
+    if (changes.size) {
+        merge.change = change_open(changes_combine(&joiner->combiner, changes));
+        read_next(&merge, &above);
+        if (!above.has_next) {
+            return false;
+        }
+    }
+    buffer_rewind(&joiner->out, 0);
+    struct node top = state_top(state);
+    merge_member(&merge, &(struct run_writer){.out = &joiner->out}, &above, &top,
+                 above.has_next ? &above.next : NULL);
+
+    bool is_blank = joiner->out.size == 0;
+    struct state joined = {NULL, state->header};
+    joined.root = is_blank || joiner->out.failed ? NULL : page_new(buffer_bytes(&joiner->out));
+    release_new_pages(joiner);
+    if (joiner->out.failed || (!is_blank && !joined.root)) {
+        return false;
+    }
+    change_header_join(&joined.header, merge.change.header);
+    state_replace(state, joined);
+    return true;
+}
+
+void joiner_fini(struct joiner *joiner)
+{
+    combiner_fini(&joiner->combiner);
+    buffer_free(&joiner->out);
+    buffer_free(&joiner->piece);
+    buffer_free(&joiner->new_pages);
 }

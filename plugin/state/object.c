@@ -1,6 +1,7 @@
 #include "state/object.h"
 
-#include "state/json.h"
+#include "state/patch.h"
+#include "json/string.h"
 
 bool object_open(struct bytes bytes, struct change_header header, struct buffer *out)
 {
@@ -10,15 +11,15 @@ bool object_open(struct bytes bytes, struct change_header header, struct buffer 
     size_t start = out->size;
     struct json_error error;
     change_put_header(out, header);
-    bool is_object = json_put_patch(out, bytes_of(""), json_trim(bytes), JSON_KEEP_NULLS, &error);
+    bool is_object = patch_put_entry(out, bytes_of(""), json_trim(bytes), PATCH_KEEP_NULLS, &error);
     out->size = is_object ? out->size : start;
     return is_object && !out->failed;
 }
 
-bool object_open_stored(const struct tree *tree, struct buffer *out)
+bool object_open_stored(const struct state *state, struct buffer *out)
 {
-    return object_open(node_value(&tree->top), (struct change_header){.newest = tree->top.value_at},
-                       out);
+    struct entry top = state_top(state).entry;
+    return object_open(top.value, (struct change_header){.newest = top.value_at}, out);
 }
 
 static void put_json(struct change_reader *reader, const struct entry *entry, struct buffer *out)
@@ -46,12 +47,12 @@ void object_close(struct bytes change, struct buffer *out)
     }
 }
 
-struct tree *tree_of_change(struct join *join, const struct buffer *change)
+bool state_open_object(struct joiner *joiner, struct state *state)
 {
-    struct tree *tree = change->failed ? NULL : tree_new();
-    if (tree && !join_apply(join, tree, buffer_bytes(change), false, NULL)) {
-        tree_free(tree);
-        return NULL;
-    }
-    return tree;
+    struct buffer members = {0};
+    bool done = object_open_stored(state, &members)
+                    ? state_join(joiner, state, buffer_bytes(&members), KEEP_TOMBSTONES)
+                    : !members.failed;
+    buffer_free(&members);
+    return done;
 }

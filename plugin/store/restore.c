@@ -1,6 +1,6 @@
 #include "store/restore.h"
 
-#include "rooms/records.h"
+#include "room/restore.h"
 
 struct restoring {
     struct rooms *rooms;
@@ -18,13 +18,13 @@ static bool check(const struct restoring *restoring, enum restore_result result)
 static bool restore_room(void *context, struct bytes topic, struct bytes saved)
 {
     struct restoring *restoring = context;
-    return check(restoring, records_restore(restoring->rooms, topic, saved));
+    return check(restoring, rooms_restore(restoring->rooms, topic, saved));
 }
 
 static bool replay_records(void *context, struct bytes records)
 {
     struct restoring *restoring = context;
-    return check(restoring, records_replay(restoring->rooms, records));
+    return check(restoring, rooms_replay(restoring->rooms, records));
 }
 
 static bool adopt_meta(struct rooms *rooms, const struct store_meta *meta,
@@ -34,13 +34,13 @@ static bool adopt_meta(struct rooms *rooms, const struct store_meta *meta,
         meta->last_in_cluster < 0 || meta->last_in_cluster >= STAMP_LIMIT) {
         return problem_set(problem, "is damaged: its clock is out of range");
     }
-    rooms->clock_offset = later(rooms->clock_offset + meta->clock_ahead, 0);
+    rooms->clock.offset = later(rooms->clock.offset + meta->clock_ahead, 0);
     /* Format 1 has no clock. Like a new store's, it starts at the monotonic time. */
-    records_set_clock(rooms, meta->clock.time
-                                 ? store_clock_resume(meta->clock, present.boot, present.uptime)
-                                 : present.time);
-    rooms->last_in_cluster = meta->last_in_cluster;
-    records_restore_writer(rooms, meta->writer);
+    rooms_set_store_clock(rooms, meta->clock.time
+                                     ? store_clock_resume(meta->clock, present.boot, present.uptime)
+                                     : present.time);
+    rooms->identity.last_in_cluster = meta->last_in_cluster;
+    rooms_restore_identity(rooms, meta->writer);
     return true;
 }
 
@@ -63,19 +63,19 @@ struct database *store_restore(const char *path, struct rooms *rooms, struct sto
 
 void store_resume(const char *path, struct rooms *rooms, const struct journal *journal)
 {
-    size_t unserved = records_resume(rooms);
-    rooms_log(rooms, SEVERITY_NOTICE, "store %s holds %zu rooms", path,
-              rooms->stats.rooms + unserved);
+    size_t unserved = rooms_resume(rooms);
+    log_printf(rooms->log, SEVERITY_NOTICE, "store %s holds %zu rooms", path,
+               rooms->served_count + unserved);
     if (journal->dropped) {
-        rooms_log(
-            rooms, SEVERITY_WARNING,
+        log_printf(
+            rooms->log, SEVERITY_WARNING,
             "store %s: dropped the last %zu bytes of its journal, a write that was never finished",
             path, journal->dropped);
     }
     if (unserved) {
-        rooms_log(rooms, SEVERITY_WARNING,
-                  "%zu of the stored rooms are now passed, or no block produces them; they are "
-                  "kept but not served",
-                  unserved);
+        log_printf(rooms->log, SEVERITY_WARNING,
+                   "%zu of the stored rooms are now passed, or no block produces them; they are "
+                   "kept but not served",
+                   unserved);
     }
 }

@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "rooms/backlog.h"
-#include "rooms/records.h"
+#include "room/flush.h"
+#include "room/restore.h"
 #include "store/restore.h"
 #include "store/writer.h"
 
@@ -15,13 +15,9 @@
 /* With no change at all, to save the clock and until when the broker was in its cluster. */
 #define IDLE_PERIOD MINUTE
 #define FAILURE_PERIOD SECOND
-/* With the writer's SYNC_PERIOD, these keep a power cut's cost under a second. */
-#define BACKLOG_PERIOD (500 * MILLISECOND)
-#define FLUSH_PERIOD (20 * MILLISECOND)
 
 enum {
     CHECKPOINT_JOURNAL_SIZE = 32 << 20,
-    FLUSH_SIZE = 64 << 10,
     BATCH_SIZE = 1 << 20,
     DISK_CHECK_SIZE = 64 << 10, /* of journal, between two looks at the free space */
 };
@@ -35,7 +31,6 @@ struct store {
     struct journal journal;
     struct writer *writer;
     struct store_meta meta; /* as on disk */
-    nanos flushed_at;
 
     /* After a failed write the journal has a hole, and nothing more is put in that generation.
      * All is well again once a checkpoint has begun a new one and finished. */
@@ -57,9 +52,9 @@ struct store {
 static void fail(struct store *store, const char *what, const char *why)
 {
     if (store->is_ok) {
-        rooms_log(store->rooms, SEVERITY_WARNING,
-                  "store %s %s%s; delivery goes on, but a crash would now lose updates",
-                  store->path, what, why);
+        log_printf(store->rooms->log, SEVERITY_WARNING,
+                   "store %s %s%s; delivery goes on, but a crash would now lose updates",
+                   store->path, what, why);
     }
     store->is_ok = false;
     store->has_hole = true;
@@ -84,7 +79,7 @@ static bool append(struct store *store, struct bytes records)
 
 void store_flush(struct store *store)
 {
-    struct buffer *records = &store->rooms->records;
+    struct buffer *records = &store->rooms->recorder.records;
     if (records->size == 0 && !records->failed) {
         return;
     }
@@ -96,14 +91,6 @@ void store_flush(struct store *store)
         writer_want_sync(store->writer);
     }
     buffer_rewind(records, 0);
-    store->flushed_at = store->rooms->now;
-}
-
-void store_flush_if_large(struct store *store)
-{
-    if (store->rooms->records.size >= FLUSH_SIZE) {
-        store_flush(store);
-    }
 }
 
 static nanos checkpoint_time(const struct store *store)
@@ -115,7 +102,7 @@ static nanos checkpoint_time(const struct store *store)
         return 0;
     }
     return store->checkpoint_at +
-           (store->rooms->unsaved_count ? CHECKPOINT_PERIOD : store->idle_period);
+           (store->rooms->recorder.unsaved_count ? CHECKPOINT_PERIOD : store->idle_period);
 }
 
 static void begin_checkpoint(struct store *store)
@@ -130,25 +117,25 @@ static void begin_checkpoint(struct store *store)
     store->in_checkpoint = true;
     store->is_short_of_space = false;
     store->idle_period = IDLE_PERIOD;
-    store->rooms_left = store->rooms->unsaved_count;
+    store->rooms_left = store->rooms->recorder.unsaved_count;
 }
 
 static struct clock_reading read_clock(const struct store *store)
 {
-    return (struct clock_reading){records_clock(store->rooms), store->boot,
-                                  store_clock_uptime(store->rooms->now)};
+    return (struct clock_reading){rooms_store_clock(store->rooms), store->boot,
+                                  store_clock_uptime(store->rooms->clock.now)};
 }
 
 static struct store_meta current_meta(const struct store *store, uint64_t saved_generation)
 {
     const struct rooms *rooms = store->rooms;
-    bool has_peers = rooms_have_peers(rooms);
+    bool has_peers = rooms->has_peers;
     return (struct store_meta){
         .store_id = store->meta.store_id,
         .saved_generation = saved_generation,
-        .writer = records_next_writer(rooms),
-        .clock_ahead = clock_now() + rooms->clock_offset - clock_read(CLOCK_REALTIME),
-        .last_in_cluster = has_peers ? rooms->last_in_cluster : 0,
+        .writer = rooms_saved_identity(rooms),
+        .clock_ahead = clock_now() + rooms->clock.offset - clock_read(CLOCK_REALTIME),
+        .last_in_cluster = has_peers ? rooms->identity.last_in_cluster : 0,
     };
 }
 
@@ -160,7 +147,7 @@ static bool fill(struct store *store)
     }
     struct buffer *body = &store->filling->body;
     if (store->rooms_left && body->size < BATCH_SIZE) {
-        bool added = records_save_next(store->rooms, body);
+        bool added = rooms_save_next(store->rooms, body);
         store->rooms_left -= added;
         return added;
     }
@@ -186,7 +173,7 @@ static bool unsave(struct store *store, const struct message *message)
 {
     for (struct reader in = reader_of(writer_rooms_of(message)); in.left;) {
         struct bytes topic = read_sized(&in);
-        if (!records_unsave(store->rooms, topic, read_sized(&in))) {
+        if (!rooms_unsave(store->rooms, topic, read_sized(&in))) {
             return false;
         }
     }
@@ -198,7 +185,7 @@ static void take_outcome(struct store *store, struct message *message)
     store->is_writing = false;
     if (message->tag == WRITER_FAILED) {
         fail(store, "", writer_problem(store->writer));
-        store->retry_at = store->rooms->now + FAILURE_PERIOD;
+        store->retry_at = store->rooms->clock.now + FAILURE_PERIOD;
         /* The next checkpoint begins with other rooms, and takes these as they are by then. If
          * they did not fit, some may have been deleted. */
         if (!unsave(store, message)) {
@@ -206,21 +193,21 @@ static void take_outcome(struct store *store, struct message *message)
             return;
         }
         store->in_checkpoint = false;
-        store->checkpoint_at = store->rooms->now;
+        store->checkpoint_at = store->rooms->clock.now;
     } else if (message->kind == WRITER_LAST_ROOMS) {
         struct bytes rooms = writer_rooms_of(message);
         memcpy(&store->meta, rooms.data + rooms.size, sizeof store->meta);
-        store->checkpoint_at = store->rooms->now;
+        store->checkpoint_at = store->rooms->clock.now;
         if (!store->is_ok && store->covers_holes) {
             store->is_ok = true;
-            rooms_log(store->rooms, SEVERITY_NOTICE, "store %s is being written again",
-                      store->path);
+            log_printf(store->rooms->log, SEVERITY_NOTICE, "store %s is being written again",
+                       store->path);
         }
     }
     message_free(message);
 }
 
-static nanos work_time(const struct store *store)
+nanos store_wake_time(const struct store *store)
 {
     if (store->is_writing) {
         return NEVER;
@@ -239,27 +226,8 @@ static void work(struct store *store)
     } else if (!store->in_checkpoint) {
         begin_checkpoint(store);
     } else if (!fill(store)) {
-        store->retry_at = store->rooms->now + RETRY_DELAY;
+        store->retry_at = store->rooms->clock.now + RETRY_DELAY;
     }
-}
-
-static nanos flush_time(const struct store *store)
-{
-    return store->rooms->records.size ? store->flushed_at + FLUSH_PERIOD : NEVER;
-}
-
-static nanos backlog_time(const struct store *store)
-{
-    nanos since = backlog_unrecorded_since(store->rooms);
-    return since == NEVER ? NEVER : since + BACKLOG_PERIOD;
-}
-
-nanos store_wake_time(const struct store *store)
-{
-    /* Waking a little after the oldest backlog is due takes many at once. */
-    nanos backlogs = backlog_time(store);
-    return earlier(earlier(work_time(store), flush_time(store)),
-                   backlogs == NEVER ? NEVER : backlogs + FLUSH_PERIOD);
 }
 
 bool store_step(struct store *store)
@@ -272,13 +240,8 @@ bool store_step(struct store *store)
     if (error) {
         fail(store, "cannot write: ", strerror(error));
     }
-    bool has_recorded =
-        backlog_time(store) <= store->rooms->now && backlog_record_oldest(store->rooms);
-    if (flush_time(store) <= store->rooms->now) {
-        store_flush(store);
-    }
-    if (work_time(store) > store->rooms->now) {
-        return has_recorded;
+    if (store_wake_time(store) > store->rooms->clock.now) {
+        return false;
     }
     work(store);
     return true;
@@ -321,13 +284,14 @@ void store_close(struct store *store)
     if (!store) {
         return;
     }
-    while (backlog_record_oldest(store->rooms)) {
+    while (store->rooms->pending.count && rooms_flush_oldest(store->rooms)) {
     }
     store_flush(store);
     /* A failure that is only now seen may have passed, or be cured by the last resort. */
     bool saved = checkpoint_now(store);
     saved = saved || checkpoint_now(store);
-    while (saved && (store->rooms->unsaved_count || store->journal.size || !store->is_ok)) {
+    while (saved &&
+           (store->rooms->recorder.unsaved_count || store->journal.size || !store->is_ok)) {
         saved = checkpoint_now(store);
     }
     if (!saved) {
@@ -354,8 +318,8 @@ struct store *store_open(const char *path, struct rooms *rooms, struct wake_up w
     }
     *store = (struct store){.path = path, .rooms = rooms, .journal.files = {-1, -1}, .is_ok = true};
     store->boot = store_clock_boot();
-    store->meta = (struct store_meta){.store_id = rooms->writer,
-                                      .writer = records_next_writer(rooms),
+    store->meta = (struct store_meta){.store_id = rooms->identity.author.run_id,
+                                      .writer = rooms_saved_identity(rooms),
                                       .clock = read_clock(store)};
     struct problem cause;
     store->lock = database_lock(path, &cause);
@@ -367,7 +331,7 @@ struct store *store_open(const char *path, struct rooms *rooms, struct wake_up w
         return NULL;
     }
     store_resume(path, rooms, &store->journal);
-    store->checkpoint_at = rooms->now;
+    store->checkpoint_at = rooms->clock.now;
     store->idle_period = CHECKPOINT_PERIOD; /* the first one saves the boot */
     return store;
 }

@@ -1,9 +1,10 @@
 /* What must hold of a room, whatever valid bytes its state was made from. */
 #pragma once
 
-#include "rooms/contents.h"
+#include "room/flush.h"
 #include "state/encode.h"
 #include "state/render.h"
+#include "state/validate.h"
 #include "support/model.h"
 #include "unit/core.h"
 
@@ -12,34 +13,35 @@
 #define EXERCISED_ROOM "live/a"
 #define EXERCISED_OPTIONS "max_state 600\nexpire 1h\nevent /press\nurgent /likes\n" LIVE_BLOCKS
 
-static inline void assert_same_frame(const struct tree *a, const struct tree *b)
+static inline void assert_same_frame(const struct state *a, const struct state *b)
 {
     struct buffer frames[2] = {0};
-    tree_render(a, SIZE_MAX, &frames[0]);
-    tree_render(b, SIZE_MAX, &frames[1]);
+    state_render(a, SIZE_MAX, &frames[0]);
+    state_render(b, SIZE_MAX, &frames[1]);
     assert(bytes_equal(buffer_bytes(&frames[0]), buffer_bytes(&frames[1])));
-    assert(node_size(&a->top) == node_size(&b->top));
+    assert(state_size(a) == state_size(b));
     buffer_free(&frames[0]);
     buffer_free(&frames[1]);
 }
 
 /* It is JSON however far its lists must give way, and can be stored and read again. */
-static inline void assert_sound(const struct tree *tree)
+static inline void assert_sound(const struct state *state)
 {
     struct buffer out = {0};
-    for (size_t limit = 16; limit <= 1 << 20 && node_is_object(&tree->top); limit *= 256) {
-        tree_render(tree, limit, &out);
+    for (size_t limit = 16; limit <= 1 << 20 && state_top(state).entry.object_at; limit *= 256) {
+        state_render(state, limit, &out);
         assert(model_is_json(buffer_bytes(&out)));
         buffer_rewind(&out, 0);
     }
-    tree_encode(tree, &(struct encoding){0}, &out);
+    state_encode(state, &(struct encoding){0}, &out);
     assert(change_is_valid(buffer_bytes(&out)));
-    struct join join = {0};
-    struct tree *copy = tree_new();
-    join_apply(&join, copy, buffer_bytes(&out), true, NULL);
-    assert_same_frame(tree, copy);
-    tree_free(copy);
-    join_fini(&join);
+    struct joiner joiner = {0};
+    struct state copy = {0};
+    state_join(&joiner, &copy, buffer_bytes(&out), KEEP_TOMBSTONES);
+    assert_same_frame(state, &copy);
+    assert(!state_exceeds(state, &copy) && !state_exceeds(&copy, state));
+    state_clear(&copy);
+    joiner_fini(&joiner);
     buffer_free(&out);
 }
 
@@ -54,10 +56,11 @@ static inline void exercise_room(struct core *core)
         {"live/a/info", "{\"press\":1,\"title\":null,\"likes\":{\"a\":1}}"},
         {"live/a/song", "{}"},
     };
-    /* Repeats wait in the backlog, and a takeover falls among them. */
+    /* Repeats wait in the pending log, and a takeover falls among them. */
     for (size_t i = 0; i < 4 * (sizeof UPDATES / sizeof *UPDATES); i++) {
         const char *const *update = UPDATES[i / 4];
-        core->rooms->took_over = i == 2 ? rooms_new_stamp(core->rooms) : core->rooms->took_over;
+        core->rooms->identity.author.took_over =
+            i == 2 ? hlc_next(&core->rooms->clock) : core->rooms->identity.author.took_over;
         core_publish(
             core,
             (struct publish){.topic = update[0], .payload = bytes_of(update[1]), .at_qos_0 = true});
@@ -66,6 +69,7 @@ static inline void exercise_room(struct core *core)
     core_run_for(core, 2 * SECOND);
     struct room *room = rooms_find(core->rooms, bytes_of(EXERCISED_ROOM));
     if (room) {
-        assert_sound(room_unpack(core->rooms, room));
+        room_flush(core->rooms, room);
+        assert_sound(&room->state);
     }
 }

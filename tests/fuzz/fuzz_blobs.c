@@ -6,9 +6,9 @@
 #include "base/memory.h"
 #include "cluster/wire.h"
 #include "fuzz/exercise.h"
-#include "rooms/contents.h"
-#include "rooms/frames.h"
-#include "rooms/presence.h"
+#include "output/frame.h"
+#include "room/flush.h"
+#include "room/presence.h"
 
 enum {
     MAX_CHANGES = 64
@@ -37,23 +37,22 @@ static void join_both_ways(const struct bytes *changes, size_t count)
     struct core *core = core_new_peer(EXERCISED_OPTIONS, 1, CORE_EPOCH);
     struct rooms *rooms = core->rooms;
     struct room *room = rooms_obtain(rooms, bytes_of(EXERCISED_ROOM));
-    struct tree *forwards = room_open(rooms, room, true);
-    struct tree *backwards = tree_new();
+    struct state backwards = {0};
     for (size_t i = 0; i < count; i++) {
-        bool gained;
-        rooms_see_stamp(rooms, change_open(changes[i]).header.newest);
-        bool is_joined = room_join(rooms, room, changes[i], false, &gained) &&
-                         join_apply(&rooms->join, backwards, changes[count - 1 - i], true, NULL);
+        hlc_observe(&rooms->clock, change_open(changes[i]).header.newest);
+        bool is_joined =
+            room_join(rooms, room, changes[i], false, NULL) &&
+            state_join(&rooms->joiner, &backwards, changes[count - 1 - i], KEEP_TOMBSTONES);
         assert(is_joined);
     }
-    assert_sound(forwards);
-    assert_same_frame(forwards, backwards);
-    tree_purge(forwards, STAMP_LIMIT);
-    assert_same_frame(forwards, backwards);
-    tree_free(backwards);
+    assert_sound(&room->state);
+    assert_same_frame(&room->state, &backwards);
+    state_join(&rooms->joiner, &backwards, bytes_of(""), DROP_TOMBSTONES);
+    assert_same_frame(&room->state, &backwards);
+    state_clear(&backwards);
 
-    room_send_event(rooms, room, changes[0]);
-    presence_settle(rooms, room, NULL);
+    frame_send_event(&core->engine->schedule.frames, room, changes[0]);
+    presence_correct(rooms, room, NULL);
     exercise_room(core);
     core_free(core);
 }

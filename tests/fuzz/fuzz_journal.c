@@ -5,7 +5,7 @@
 #include "base/checksum.h"
 #include "base/memory.h"
 #include "fuzz/exercise.h"
-#include "rooms/records.h"
+#include "room/restore.h"
 #include "store/journal.h"
 
 enum {
@@ -38,7 +38,7 @@ static struct bytes repair(struct bytes input, struct buffer *file)
 
 static bool replay(void *rooms, struct bytes records)
 {
-    enum restore_result result = records_replay(rooms, records);
+    enum restore_result result = rooms_replay(rooms, records);
     assert(result != RESTORE_NO_MEMORY);
     return result == RESTORE_OK;
 }
@@ -48,17 +48,17 @@ static void assert_restarts(struct core *core)
 {
     struct core *next = core_new(EXERCISED_OPTIONS);
     struct buffer rows = {0};
-    while (core->rooms->unsaved_count) {
-        records_save_next(core->rooms, &rows);
+    while (core->rooms->recorder.unsaved_count) {
+        rooms_save_next(core->rooms, &rows);
     }
     for (struct reader in = reader_of(buffer_bytes(&rows)); in.left;) {
         struct bytes topic = read_sized(&in);
         struct bytes saved = read_sized(&in);
         enum restore_result result =
-            saved.size ? records_restore(next->rooms, topic, saved) : RESTORE_OK;
+            saved.size ? rooms_restore(next->rooms, topic, saved) : RESTORE_OK;
         assert(result == RESTORE_OK);
     }
-    bool is_replayed = replay(next->rooms, buffer_bytes(&core->rooms->records));
+    bool is_replayed = replay(next->rooms, buffer_bytes(core_journal(core)));
     assert(is_replayed);
     buffer_free(&rows);
     core_free(next);
@@ -73,16 +73,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     buffer_put(&file, rest);
 
     bool stopped =
-        rest.size && records_restore(core->rooms, bytes_of(EXERCISED_ROOM), rest) != RESTORE_OK;
+        rest.size && rooms_restore(core->rooms, bytes_of(EXERCISED_ROOM), rest) != RESTORE_OK;
     struct journal journal = {.store_id = STORE_ID};
     struct problem problem;
     if (!stopped &&
         journal_scan(&journal, buffer_bytes(&file), GENERATION, replay, core->rooms, &problem)) {
         assert((size_t)journal.size <= whole);
-        records_resume(core->rooms);
+        rooms_resume(core->rooms);
         core_run_for(core, SECOND);
         /* A forged stamp can put the clock where time itself runs out. */
-        if (rooms_clock(core->rooms) < STAMP_LIMIT - HOUR) {
+        if (hlc_read(&core->rooms->clock) < STAMP_LIMIT - HOUR) {
             exercise_room(core);
             assert_restarts(core);
         }

@@ -5,7 +5,7 @@
 #include "base/buffer.h"
 #include "config/describe.h"
 #include "config/options.h"
-#include "folds/fold.h"
+#include "fold/fold.h"
 #include "unit/config_text.h"
 
 #include <assert.h>

@@ -1,8 +1,6 @@
 #include "sim/judge.h"
 
 #include "base/checksum.h"
-#include "rooms/presence.h"
-#include "rooms/update.h"
 
 #include <jansson.h>
 #include <stdarg.h>
@@ -145,7 +143,7 @@ void judge_init(struct judge *judge, struct world *world, const char *options, n
 {
     *judge = (struct judge){.world = world, .interval = interval};
     judge->lone.config = config_of(options, false);
-    judge->lone.outlet = (struct outlet){.publish = on_lone_frame, .context = judge};
+    judge->lone.publisher = (struct publisher){on_lone_frame, judge};
     node_start(&judge->lone, world->now, 1);
     world->on_frame = on_frame;
     world->context = judge;
@@ -173,14 +171,14 @@ void judge_update(struct judge *judge, int node, int client, const char *topic, 
     route_find(judge->lone.config, topic, &route);
     struct update update = {&route, bytes_of(payload), true, &world->nodes[node].clients[client],
                             false};
-    judge->lone.rooms->now = world->now;
-    update_apply(judge->lone.rooms, &update, &cause);
+    judge->lone.now = world->now;
+    engine_update(judge->lone.engine, &update, &cause);
 }
 
 static void disconnect_from_lone(struct judge *judge, int node, int client)
 {
-    judge->lone.rooms->now = judge->world->now;
-    presence_disconnect(judge->lone.rooms, &judge->world->nodes[node].clients[client]);
+    judge->lone.now = judge->world->now;
+    engine_disconnect(judge->lone.engine, &judge->world->nodes[node].clients[client]);
 }
 
 void judge_disconnect(struct judge *judge, int node, int client)
@@ -238,7 +236,7 @@ void judge_wait(struct judge *judge, nanos duration)
 {
     struct world *world = judge->world;
     world_run_for(world, duration);
-    node_run(&judge->lone, world->now);
+    node_run(&judge->lone, world->now, NULL);
     /* Under faults a broker may pass over one shared frame that lacks what it had sent alone. */
     nanos wait = judge->is_calm ? judge->interval + 50 * MILLISECOND + 3 * round_trip(judge)
                                 : 2 * judge->interval + 700 * MILLISECOND;

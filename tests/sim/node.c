@@ -1,15 +1,9 @@
 #include "sim/node.h"
 
-#include "rooms/backlog.h"
-#include "rooms/presence.h"
-#include "rooms/records.h"
-#include "rooms/update.h"
+#include "room/flush.h"
+#include "room/restore.h"
 
 #include <assert.h>
-
-/* As in store/store.c. */
-#define BACKLOG_PERIOD (520 * MILLISECOND)
-#define FLUSH_PERIOD (20 * MILLISECOND)
 
 static void must_restore(enum restore_result result)
 {
@@ -28,87 +22,85 @@ static bool is_replaced(struct reader rest, struct bytes topic)
 
 static void restore(struct sim_node *node)
 {
-    node->writer = node->writer ? node->writer : records_next_writer(node->rooms);
-    records_restore_writer(node->rooms, node->writer);
-    node->rooms->clock_offset += node->clock_ahead;
-    records_set_clock(node->rooms, node->rooms->now + node->store_offset);
-    node->rooms->last_in_cluster = node->last_in_cluster;
+    node->identity = node->identity ? node->identity : rooms_saved_identity(node->rooms);
+    rooms_restore_identity(node->rooms, node->identity);
+    node->rooms->clock.offset += node->clock_ahead;
+    rooms_set_store_clock(node->rooms, node->rooms->clock.now + node->store_offset);
+    node->rooms->identity.last_in_cluster = node->last_in_cluster;
     for (struct reader in = reader_of(buffer_bytes(&node->saved_rooms)); in.left;) {
         struct bytes topic = read_sized(&in);
         struct bytes saved = read_sized(&in);
         if (saved.size && !is_replaced(in, topic)) {
-            must_restore(records_restore(node->rooms, topic, saved));
+            must_restore(rooms_restore(node->rooms, topic, saved));
         }
     }
-    must_restore(records_replay(node->rooms, buffer_bytes(&node->journal)));
-    records_resume(node->rooms);
+    must_restore(rooms_replay(node->rooms, buffer_bytes(&node->journal)));
+    rooms_resume(node->rooms);
 }
 
-void node_start(struct sim_node *node, nanos now, uint64_t writer)
+static nanos read_clock(void *context)
 {
-    node->rooms = rooms_create(node->config, node->outlet, writer, writer, now + node->boot,
-                               EPOCH + now + node->wall_error);
-    node->cluster = node->config->redis.enabled ? cluster_create(node->rooms) : NULL;
+    const struct sim_node *node = context;
+    return node->now + node->boot;
+}
+
+static bool publish(void *context, const struct frame *frame)
+{
+    const struct sim_node *node = context;
+    return node->publisher.publish(node->publisher.context, frame);
+}
+
+static void log_line(void *context, enum severity severity, const char *line)
+{
+    const struct sim_node *node = context;
+    node->log.write(node->log.context, severity, line);
+}
+
+static void send_to_redis(void *context, struct message *command)
+{
+    const struct sim_node *node = context;
+    node->send(node->publisher.context, command);
+}
+
+static void write_journal(void *context)
+{
+    struct sim_node *node = context;
+    node->store_clock = rooms_store_clock(node->rooms);
+    buffer_put(&node->journal, buffer_bytes(&node->rooms->recorder.records));
+    buffer_rewind(&node->rooms->recorder.records, 0);
+}
+
+void node_start(struct sim_node *node, nanos now, uint64_t run_id)
+{
+    struct host host = {.context = node,
+                        .now = read_clock,
+                        .publish = publish,
+                        .log = log_line,
+                        .send = send_to_redis,
+                        .write_journal = write_journal};
+    node->now = now;
+    node->engine =
+        engine_create(node->config, host, run_id, run_id, EPOCH + now + node->wall_error);
+    node->rooms = node->engine->rooms;
+    node->cluster = node->engine->schedule.cluster;
     if (node->has_store) {
         restore(node);
     }
-    if (node->cluster) {
-        cluster_start(node->cluster);
-    }
-}
-
-static void flush(struct sim_node *node)
-{
-    node->flushed_at = node->rooms->records.size ? node->rooms->now : node->flushed_at;
-    node->store_clock = records_clock(node->rooms);
-    buffer_put(&node->journal, buffer_bytes(&node->rooms->records));
-    buffer_rewind(&node->rooms->records, 0);
-}
-
-/* Moves the clock on, and journals what the store's timers would have meanwhile. */
-static void advance(struct sim_node *node, nanos now)
-{
-    struct rooms *rooms = node->rooms;
-    rooms->now = now + node->boot;
-    while (backlog_unrecorded_since(rooms) <= rooms->now - BACKLOG_PERIOD) {
-        backlog_record_oldest(rooms);
-    }
-    if (rooms->records.size && node->flushed_at + FLUSH_PERIOD <= rooms->now) {
-        flush(node);
-    }
-}
-
-/* Journals when broker/instance.c does: before an acknowledgement or a frame leaves. */
-static void pass_on(struct sim_node *node, bool is_acknowledged)
-{
-    if (is_acknowledged || node->rooms->stats.frames != node->frames_flushed) {
-        node->frames_flushed = node->rooms->stats.frames;
-        flush(node);
-    }
-}
-
-struct message *node_take_command(struct sim_node *node)
-{
-    struct message *command = cluster_take_command(node->cluster);
-    pass_on(node, command);
-    return command;
+    engine_start(node->engine);
 }
 
 void node_close_store(struct sim_node *node)
 {
-    while (backlog_record_oldest(node->rooms)) {
+    while (node->rooms->pending.count) {
+        rooms_flush_oldest(node->rooms);
     }
-    flush(node);
+    write_journal(node);
 }
 
-void node_kill(struct sim_node *node, nanos now)
+void node_kill(struct sim_node *node)
 {
-    if (node->rooms) {
-        advance(node, now);
-    }
-    node->frames_flushed = 0;
-    rooms_destroy(node->rooms);
-    cluster_destroy(node->cluster);
+    engine_destroy(node->engine);
+    node->engine = NULL;
     node->rooms = NULL;
     node->cluster = NULL;
 }
@@ -117,13 +109,11 @@ void node_reboot(struct sim_node *node, nanos now)
 {
     node->boot = SECOND - now;
     node->store_offset = node->store_clock - SECOND;
-    node->flushed_at = 0;
 }
 
 void node_free(struct sim_node *node)
 {
-    rooms_destroy(node->rooms);
-    cluster_destroy(node->cluster);
+    engine_destroy(node->engine);
     buffer_free(&node->saved_rooms);
     buffer_free(&node->journal);
 }
@@ -137,52 +127,51 @@ bool node_update(struct sim_node *node, nanos now, int client, const char *topic
     struct update update = {&route, bytes_of(payload), retained, &node->clients[client],
                             node->at_qos_0};
     struct problem cause;
-    advance(node, now);
-    bool accepted = update_apply(node->rooms, &update, &cause);
-    pass_on(node, !node->at_qos_0);
-    return accepted;
+    node->now = now;
+    return engine_update(node->engine, &update, &cause);
 }
 
 void node_disconnect(struct sim_node *node, nanos now, int client)
 {
-    advance(node, now);
-    presence_disconnect(node->rooms, &node->clients[client]);
-    pass_on(node, false);
+    node->now = now;
+    engine_disconnect(node->engine, &node->clients[client]);
 }
 
-void node_run(struct sim_node *node, nanos now)
+void node_run(struct sim_node *node, nanos now, struct message *from_redis)
 {
-    advance(node, now);
-    bool worked = true;
-    for (int steps = 0; worked && !node->has_spun; steps++) {
-        node->has_spun = steps > 100000;
-        worked = node->cluster && cluster_step(node->cluster);
-        worked |= rooms_step(node->rooms);
+    node->now = now;
+    engine_tick(node->engine, from_redis);
+    for (int ticks = 0; node_wake_time(node) <= now; ticks++) {
+        node->has_spun = ticks > 10000;
+        engine_tick(node->engine, NULL);
     }
-    pass_on(node, false);
+}
+
+bool node_leave(struct sim_node *node, nanos now, struct message *from_redis)
+{
+    node->now = now;
+    return engine_leave(node->engine, from_redis);
 }
 
 nanos node_wake_time(const struct sim_node *node)
 {
-    nanos at = rooms_wake_time(node->rooms);
-    if (node->has_spun) {
-        return NEVER;
-    }
-    at = node->cluster ? earlier(at, cluster_wake_time(node->cluster)) : at;
+    nanos at = node->has_spun ? NEVER : engine_wake_time(node->engine);
     return at == NEVER ? at : at - node->boot;
 }
 
 void node_checkpoint(struct sim_node *node, nanos now, bool finished)
 {
-    flush(node);
-    while (node->rooms->unsaved_count) {
-        records_save_next(node->rooms, &node->saved_rooms);
+    node_run(node, now, NULL);
+    write_journal(node);
+    while (node->rooms->recorder.unsaved_count) {
+        rooms_save_next(node->rooms, &node->saved_rooms);
     }
+    write_journal(node);
     if (finished) {
         buffer_rewind(&node->journal, 0);
-        node->clock_ahead = node->boot + node->rooms->clock_offset - EPOCH - node->wall_error;
-        node->last_in_cluster = node->rooms->last_in_cluster;
-        node->writer = records_next_writer(node->rooms);
+        node->clock_ahead = node->boot + node->rooms->clock.offset - EPOCH - node->wall_error;
+        node->last_in_cluster = node->rooms->identity.last_in_cluster;
+        node->identity = rooms_saved_identity(node->rooms);
     }
-    node_run(node, now);
+    node_run(node, now, NULL);
 }

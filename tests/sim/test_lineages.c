@@ -1,5 +1,5 @@
 /* Counts and presence through restarts, backups and copies of a store. */
-#include "rooms/contents.h"
+#include "room/flush.h"
 #include "sim/story.h"
 
 static void like(int node, nanos then_wait)
@@ -15,11 +15,14 @@ static void assert_likes(int likes, const char *rest)
     assert_all_sent(1, payload);
 }
 
-static size_t parts_of(const char *member)
+static size_t shares_of(const char *member)
 {
     struct rooms *rooms = world->nodes[0].rooms;
-    const struct tree *tree = room_open(rooms, rooms_find(rooms, bytes_of("r/1")), false);
-    return node_find(&tree->top, bytes_of(member))->part_count;
+    struct room *room = rooms_find(rooms, bytes_of("r/1"));
+    room_flush(rooms, room);
+    struct node node = state_top(&room->state);
+    node_find(&node, bytes_of(member), &node);
+    return run_summary(node.children).shares;
 }
 
 static void restart_often(void (*end)(struct world *world, int index))
@@ -38,8 +41,8 @@ static void restart_often(void (*end)(struct world *world, int index))
         like(2, 0);
     }
     assert_likes(60, ",\"viewers\":1");
-    assert_int_equal(parts_of("likes"), 2);
-    assert_int_equal(parts_of("viewers"), 1);
+    assert_int_equal(shares_of("likes"), 2);
+    assert_int_equal(shares_of("viewers"), 1);
 }
 
 static void parts_do_not_pile_up_through_crashes_with_a_store(void **state)
@@ -74,14 +77,14 @@ static void a_late_set_spares_counts_that_were_taken_over(void **state)
     like(1, 2 * SECOND);
     world_cut(world, 0, false);
     assert_likes(1003, "");
-    assert_int_equal(parts_of("likes"), 1);
+    assert_int_equal(shares_of("likes"), 1);
 }
 
 static void copy_store(struct sim_node *to, const struct sim_node *from)
 {
     node_free(to);
     buffer_put(&to->saved_rooms, buffer_bytes(&from->saved_rooms));
-    to->writer = from->writer;
+    to->identity = from->identity;
     to->last_in_cluster = from->last_in_cluster;
     to->clock_ahead = from->clock_ahead + from->wall_error - to->wall_error;
 }
@@ -105,7 +108,7 @@ static void a_restored_backup_neither_loses_nor_repeats_counts(void **state)
         like(1, 0);
     }
     assert_likes(10, "");
-    assert_int_equal(parts_of("likes"), 1);
+    assert_int_equal(shares_of("likes"), 1);
     node_free(&backup);
 }
 
@@ -183,8 +186,9 @@ static void a_backlog_from_before_first_contact_counts_once(void **state)
 static void a_lone_broker_and_a_copy_in_the_cluster_count_apart(void **state)
 {
     (void)state;
-    struct sim_node lone = {
-        .config = config_of(OPTIONS, false), .outlet = world->nodes[2].outlet, .has_store = true};
+    struct sim_node lone = {.config = config_of(OPTIONS, false),
+                            .publisher = world->nodes[2].publisher,
+                            .has_store = true};
     node_start(&lone, world->now, 0x1234567800000001);
     assert_true(node_update(&lone, world->now, 0, "r/1", "{}", true));
     for (int node = 1; node <= 2; node++) {

@@ -3,7 +3,6 @@
 #include "cluster/link_messages.h"
 #include "unit/config_text.h"
 
-#include <assert.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -62,6 +61,8 @@ struct config *config_of(const char *options, bool with_redis)
     return config;
 }
 
+static void send_command(void *context, struct message *command);
+
 struct world *world_create(uint64_t seed, int node_count, const char *options)
 {
     struct world *world = calloc(1, sizeof *world);
@@ -72,7 +73,9 @@ struct world *world_create(uint64_t seed, int node_count, const char *options)
     for (int i = 0; i < node_count; i++) {
         world->links[i] = (struct sim_link){.world = world, .index = i, .delay = MILLISECOND};
         world->nodes[i] = (struct sim_node){.config = world->config,
-                                            .outlet = {publish, log_line, &world->links[i]},
+                                            .publisher = {publish, &world->links[i]},
+                                            .log = {log_line, &world->links[i]},
+                                            .send = send_command,
                                             .boot = (nanos)world_random(world, 100 * HOUR)};
     }
     return world;
@@ -152,24 +155,20 @@ static void execute(struct sim_link *link, struct message *command)
     answer_reads(world);
 }
 
-static void send_commands(struct sim_link *link)
+static void send_command(void *context, struct message *command)
 {
-    struct sim_node *node = &link->world->nodes[link->index];
-    for (struct message *command; (command = node_take_command(node));) {
-        if (link->is_up && command->number == link->connection) {
-            push(&link->commands, command, one_way(link));
-        } else {
-            message_free(command);
-        }
+    struct sim_link *link = context;
+    if (link->is_up && command->number == link->connection) {
+        push(&link->commands, command, one_way(link));
+    } else {
+        message_free(command);
     }
 }
 
 static void tell(struct sim_link *link, struct message *message)
 {
-    struct sim_node *node = &link->world->nodes[link->index];
     message->number = link->connection;
-    node->rooms->now = link->world->now + node->boot;
-    cluster_receive(node->cluster, message);
+    node_run(&link->world->nodes[link->index], link->world->now, message);
 }
 
 static void close_connection(struct sim_link *link)
@@ -219,7 +218,7 @@ static nanos link_wake_time(const struct sim_link *link)
                         : earlier(at, earlier(arrival(&link->commands), arrival(&link->replies)));
 }
 
-static void run_link(struct sim_link *link)
+static void step_link(struct sim_link *link)
 {
     struct world *world = link->world;
     if (link->change_at <= world->now && (link->is_cut || world->redis_is_down)) {
@@ -249,7 +248,6 @@ void world_run_for(struct world *world, nanos duration)
         for (int i = 0; i < world->node_count; i++) {
             struct sim_node *node = &world->nodes[i];
             if (node->rooms) {
-                send_commands(&world->links[i]);
                 nanos at = earlier(node_wake_time(node), link_wake_time(&world->links[i]));
                 chosen = at < next ? i : chosen;
                 next = earlier(at, next);
@@ -260,8 +258,8 @@ void world_run_for(struct world *world, nanos duration)
             return;
         }
         world->now = later(world->now + 1, next);
-        run_link(&world->links[chosen]);
-        node_run(&world->nodes[chosen], world->now);
+        step_link(&world->links[chosen]);
+        node_run(&world->nodes[chosen], world->now, NULL);
     }
 }
 
@@ -276,7 +274,7 @@ void world_kill_node(struct world *world, int index)
 {
     world_trace(world, "node %d ends", index);
     close_connection(&world->links[index]);
-    node_kill(&world->nodes[index], world->now);
+    node_kill(&world->nodes[index]);
 }
 
 void world_stop_node(struct world *world, int index)
@@ -286,20 +284,14 @@ void world_stop_node(struct world *world, int index)
     if (node->has_store) {
         node_checkpoint(node, world->now, true);
     }
-    node->rooms->now = world->now + node->boot;
-    cluster_leave(node->cluster);
     /* The rest of the world stands still meanwhile, which only makes the stop quick. */
-    while (link->is_up && !link->is_cut && !cluster_has_left(node->cluster)) {
-        while (cluster_step(node->cluster)) {
-        }
-        send_commands(link);
-        assert(link->commands.first || link->replies.first);
+    for (struct message *reply = NULL;
+         link->is_up && !link->is_cut && !node_leave(node, world->now, reply);) {
         while (link->commands.first) {
             execute(link, pop(&link->commands));
         }
-        while (link->replies.first) {
-            tell(link, pop(&link->replies));
-        }
+        reply = pop(&link->replies);
+        reply->number = link->connection;
     }
     node_close_store(node);
     world_kill_node(world, index);

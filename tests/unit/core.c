@@ -1,7 +1,6 @@
 #include "unit/core.h"
 
-#include "rooms/contents.h"
-#include "rooms/presence.h"
+#include "room/flush.h"
 #include "state/render.h"
 #include "unit/config_text.h"
 
@@ -39,7 +38,7 @@ static bool record_frame(void *context, const struct frame *frame)
         core->frames = resized(core->frames, 2 * core->frame_count + 1, sizeof *core->frames);
     }
     core->frames[core->frame_count++] = (struct sent_frame){
-        .at = core->rooms->now - START,
+        .at = core->rooms->clock.now - START,
         .topic = copy_of(bytes_of(frame->topic)),
         .payload = copy_of(frame->payload),
         .size = frame->payload.size,
@@ -56,7 +55,37 @@ static void record_line(void *context, enum severity severity, const char *line)
     problem_set(&((struct core *)context)->last_log, "%s", line);
 }
 
-static struct core *create(const char *options, uint64_t writer, stamp clock)
+static nanos read_clock(void *context)
+{
+    const struct core *core = context;
+    return core->rooms ? core->rooms->clock.now : START;
+}
+
+struct buffer *core_journal(struct core *core)
+{
+    struct buffer *records = &core->rooms->recorder.records;
+    struct buffer *journal = &core->journal;
+    if (journal->size + records->size >= journal->capacity) {
+        journal->capacity = 2 * (journal->size + records->size) + 1;
+        journal->data = resized(journal->data, journal->capacity, 1);
+    }
+    buffer_put(journal, buffer_bytes(records));
+    journal->failed |= records->failed;
+    buffer_rewind(records, 0);
+    return journal;
+}
+
+static void write_journal(void *context)
+{
+    struct core *core = context;
+    if (core->write_journal) {
+        core->write_journal();
+    } else {
+        core_journal(core);
+    }
+}
+
+static struct core *create(const char *options, uint64_t run_id, stamp clock)
 {
     struct core *core = resized(NULL, 1, sizeof *core);
     *core = (struct core){0};
@@ -66,11 +95,16 @@ static struct core *create(const char *options, uint64_t writer, stamp clock)
     if (!core->config) {
         errx(1, "%s\nwas rejected: %s", options, core->cause.text);
     }
-    struct outlet outlet = {record_frame, record_line, core};
-    core->rooms = rooms_create(core->config, outlet, 1, writer, START, clock);
-    if (!core->rooms) {
+    struct host host = {.context = core,
+                        .now = read_clock,
+                        .publish = record_frame,
+                        .log = record_line,
+                        .write_journal = write_journal};
+    core->engine = engine_create(core->config, host, 1, run_id, clock);
+    if (!core->engine) {
         abort();
     }
+    core->rooms = core->engine->rooms;
     return core;
 }
 
@@ -79,24 +113,10 @@ struct core *core_new(const char *options)
     return create(options, 1, CORE_EPOCH);
 }
 
-static void ignore_change(struct rooms *rooms, struct room *room, bool urgent)
+struct core *core_new_peer(const char *options, uint64_t run_id, stamp clock)
 {
-    (void)rooms;
-    (void)room;
-    (void)urgent;
-}
-
-static void leave_queue(struct rooms *rooms, struct room *room)
-{
-    queue_set(&rooms->queue, room, NEVER);
-}
-
-struct core *core_new_peer(const char *options, uint64_t writer, stamp clock)
-{
-    static const struct pacer SILENT = {
-        .shared_room_size = 1, .changed = ignore_change, .serve = leave_queue};
-    struct core *core = create(options, writer, clock);
-    core->rooms->pacer = &SILENT;
+    struct core *core = create(options, run_id, clock);
+    core->rooms->has_peers = true;
     return core;
 }
 
@@ -105,7 +125,8 @@ void core_free(struct core *core)
     if (!core) {
         return;
     }
-    rooms_destroy(core->rooms);
+    engine_destroy(core->engine);
+    buffer_free(&core->journal);
     config_free(core->config);
     for (size_t i = 0; i < core->frame_count; i++) {
         free(core->frames[i].topic);
@@ -119,18 +140,21 @@ void core_free(struct core *core)
 void core_run_until(struct core *core, nanos time)
 {
     struct rooms *rooms = core->rooms;
-    while (rooms_wake_time(rooms) <= START + time) {
-        rooms->now = later(rooms->now, rooms_wake_time(rooms));
-        if (!rooms_step(rooms)) {
-            errx(1, "the rooms asked to be woken, and had nothing to do");
+    for (long ticks = 0; !rooms->has_peers && engine_wake_time(core->engine) <= START + time;) {
+        nanos at = engine_wake_time(core->engine);
+        ticks = at > rooms->clock.now ? 0 : ticks + 1;
+        if (ticks > 100000) {
+            errx(1, "the engine asks for ticks without end");
         }
+        rooms->clock.now = later(rooms->clock.now, at);
+        engine_tick(core->engine, NULL);
     }
-    rooms->now = later(rooms->now, START + time);
+    rooms->clock.now = later(rooms->clock.now, START + time);
 }
 
 void core_run_for(struct core *core, nanos duration)
 {
-    core_run_until(core, core->rooms->now - START + duration);
+    core_run_until(core, core->rooms->clock.now - START + duration);
 }
 
 static const void *connection_of(unsigned client)
@@ -147,12 +171,12 @@ bool core_publish(struct core *core, struct publish publish)
     }
     struct update update = {&route, publish.payload, publish.retained,
                             connection_of(publish.client), publish.at_qos_0};
-    return update_apply(core->rooms, &update, &core->cause);
+    return engine_update(core->engine, &update, &core->cause);
 }
 
 void core_disconnect(struct core *core, unsigned client)
 {
-    presence_disconnect(core->rooms, connection_of(client));
+    engine_disconnect(core->engine, connection_of(client));
 }
 
 struct bytes core_state(struct core *core, const char *topic)
@@ -160,7 +184,8 @@ struct bytes core_state(struct core *core, const char *topic)
     struct room *room = rooms_find(core->rooms, bytes_of(topic));
     buffer_rewind(&core->shown, 0);
     if (room) {
-        tree_render(room_unpack(core->rooms, room), core->config->max_state, &core->shown);
+        room_flush(core->rooms, room);
+        state_render(&room->state, core->config->max_state, &core->shown);
     }
     buffer_put_byte(&core->shown, 0);
     return (struct bytes){core->shown.data, core->shown.size - 1};

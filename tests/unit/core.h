@@ -2,7 +2,7 @@
  * The rig's own allocations never fail, whatever failing_malloc.h is told. One thread. */
 #pragma once
 
-#include "rooms/update.h"
+#include "engine/engine.h"
 
 /* The time of day at which a core starts. */
 #define CORE_EPOCH (1800000000 * SECOND)
@@ -29,7 +29,10 @@ struct sent_frame {
 
 struct core {
     struct config *config;
-    struct rooms *rooms;
+    struct engine *engine;
+    struct rooms *rooms;         /* the engine's; its clock is the stepped one */
+    void (*write_journal)(void); /* if set, it takes the records instead of core_journal */
+    struct buffer journal;
     struct sent_frame *frames;
     size_t frame_count;
     int publishes_to_fail;
@@ -50,7 +53,7 @@ struct publish {
 struct core *core_new(const char *options);
 
 /* The same with another id and time of day. Its rooms act as in a cluster, and send no frames. */
-struct core *core_new_peer(const char *options, uint64_t writer, stamp clock);
+struct core *core_new_peer(const char *options, uint64_t run_id, stamp clock);
 
 /* Takes NULL. */
 void core_free(struct core *core);
@@ -65,6 +68,9 @@ void core_disconnect(struct core *core, unsigned client);
 
 /* What a frame of the room would hold now, with a NUL after it. Valid until the next call. */
 struct bytes core_state(struct core *core, const char *topic);
+
+/* All records so far, those in memory included. The caller may rewind the buffer. */
+struct buffer *core_journal(struct core *core);
 
 /* NULL if the room has sent none. */
 const struct sent_frame *core_last_frame(const struct core *core, const char *topic);

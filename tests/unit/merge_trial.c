@@ -1,8 +1,6 @@
 #include "unit/merge_trial.h"
 
 #include "base/checksum.h"
-#include "rooms/contents.h"
-#include "state/json.h"
 
 #define ROOM "room/a"
 
@@ -20,36 +18,6 @@ const char *merge_trial_end(struct merge_trial *trial)
     core_free(trial->unread);
     json_decref(trial->model);
     return agree ? NULL : "reading the state made a difference";
-}
-
-static struct tree *tree_of(const struct merge_trial *trial)
-{
-    struct room *room = rooms_find(trial->core->rooms, bytes_of(ROOM));
-    return room ? room_unpack(trial->core->rooms, room) : NULL;
-}
-
-/* What the limits would be told of this patch. 0 if there is no room yet, or no such patch. */
-static size_t foreseen_size(const struct merge_trial *trial, struct bytes payload)
-{
-    struct tree *tree = tree_of(trial);
-    struct buffer change = {0};
-    struct buffer distinct = {0};
-    struct join join = {0};
-    struct json_error error;
-    size_t size = 0;
-    change_put_header(&change, (struct change_header){.newest = STAMP_LIMIT / 2});
-    if (tree && json_put_patch(&change, bytes_of(""), json_trim(payload),
-                               trial->keep_nulls ? JSON_KEEP_NULLS : 0, &error)) {
-        change_drop_repeats(buffer_bytes(&change), &distinct);
-        if (join_prepare(&join, tree, buffer_bytes(&distinct)) == JOIN_READY) {
-            size = join_size_after(&join);
-            join_abort(&join);
-        }
-    }
-    join_fini(&join);
-    buffer_free(&change);
-    buffer_free(&distinct);
-    return size;
 }
 
 const char *merge_trial_update(struct merge_trial *trial, struct bytes payload)
@@ -71,10 +39,9 @@ const char *merge_trial_update(struct merge_trial *trial, struct bytes payload)
     }
 
     uint64_t before = checksum(core_state(trial->core, ROOM), 0);
-    bool can_foresee = is_patch && tree_of(trial);
-    size_t foreseen = can_foresee ? foreseen_size(trial, payload) : 0;
     struct publish publish = {.topic = ROOM, .payload = payload, .retained = true};
     bool accepted = core_publish(trial->core, publish);
+    publish.at_qos_0 = true;
     core_publish(trial->unread, publish);
     struct bytes state = core_state(trial->core, ROOM);
     if (accepted != (is_patch || is_plain)) {
@@ -83,7 +50,7 @@ const char *merge_trial_update(struct merge_trial *trial, struct bytes payload)
     if (!accepted) {
         return checksum(state, 0) == before ? NULL : "a refused update changed the state";
     }
-    if (node_size(&tree_of(trial)->top) != state.size || (can_foresee && foreseen != state.size)) {
+    if (state_size(&rooms_find(trial->core->rooms, bytes_of(ROOM))->state) != state.size) {
         return "the state's size was misjudged";
     }
     bool is_right = is_plain                   ? bytes_equal(state, payload)

@@ -1,9 +1,8 @@
 #include "unit/story.h"
 
-#include "rooms/contents.h"
-#include "rooms/records.h"
+#include "room/restore.h"
 
-#define LONG "a value that is too long to live inside its node, and so is allocated by itself"
+#define LONG "a value that is long enough for a few of them to outgrow a small buffer or log"
 
 const char STORY_OPTIONS[] =
     "unchanged skip\n" LIVE_BLOCKS "room live/+/button\nevent /press\nurgent /alarm\n"
@@ -18,7 +17,6 @@ static const struct step {
         UPDATE,
         DISCONNECT,
         WAIT,
-        PACK,
     } action;
     unsigned client;
     const char *topic, *payload;
@@ -31,7 +29,6 @@ static const struct step {
     {UPDATE, 3, "live/a/here", "1"},
     {UPDATE, 3, "live/a/chat", LONG},
     {.action = WAIT},
-    {.action = PACK},
     {UPDATE, 2, "live/a/tip", "999999999999999999"},
     {UPDATE, 2, "live/a/like", ""},
     {UPDATE, 3, "live/a/chat", "2"},
@@ -44,9 +41,7 @@ static const struct step {
     {UPDATE, 4, "live/b/here", "1"},
     {UPDATE, 5, "bytes/set", "{'kept':'" LONG "','n':1}"},
     {UPDATE, 5, "bytes/patch", "{'n':2}"},
-    {.action = PACK},
     {.action = WAIT},
-    {.action = PACK},
     {.action = DISCONNECT, .client = 4},
     {UPDATE, 3, "live/a/here", ""},
     {UPDATE, 1, "live/a/info", "{'title':'short','likes':7}"},
@@ -71,10 +66,6 @@ bool story_take(size_t index)
     case WAIT:
         core_run_for(core, 2 * SECOND);
         break;
-    case PACK:
-        while (rooms_pack_oldest(core->rooms)) {
-        }
-        break;
     }
     return true;
 }
@@ -89,7 +80,7 @@ void story_take_steps(size_t first, size_t end)
 void story_start(size_t steps)
 {
     start(STORY_OPTIONS);
-    records_resume(core->rooms);
+    rooms_resume(core->rooms);
     story_take_steps(0, steps);
 }
 
@@ -120,8 +111,8 @@ void assert_story_is_sent(void)
 struct buffer story_save(void)
 {
     struct buffer saved = {0};
-    while (core->rooms->unsaved_count) {
-        records_save_next(core->rooms, &saved);
+    while (core->rooms->recorder.unsaved_count) {
+        rooms_save_next(core->rooms, &saved);
     }
     return saved;
 }

@@ -20,5 +20,5 @@ void assert_story_states(const char *expected);
 /* Requires that each room's last frame is its state. */
 void assert_story_is_sent(void);
 
-/* Every unsaved room, as records_save_next lists them. The caller frees the buffer. */
+/* Every unsaved room, as rooms_save_next lists them. The caller frees the buffer. */
 struct buffer story_save(void);

@@ -1,12 +1,15 @@
 /* Bytes from outside the process, be they batches, snapshots or changes, are checked whole. */
 #include "cluster/wire.h"
-#include "state/parts.h"
+#include "state/encode.h"
+#include "state/validate.h"
 #include "unit/story.h"
 
 static struct bytes state_of_story(struct buffer *scratch)
 {
     story_start(STORY_STEPS);
-    return state_bytes(&rooms_find(core->rooms, bytes_of("live/a"))->state, scratch);
+    state_encode(&rooms_find(core->rooms, bytes_of("live/a"))->state, &(struct encoding){0},
+                 scratch);
+    return buffer_bytes(scratch);
 }
 
 static enum wire_result read_as_batch(struct bytes blob)
@@ -137,21 +140,21 @@ TEST(a_change_that_would_not_render_as_json_is_invalid)
     assert_false(is_valid_at(MAX_CHANGE_DEPTH, member("a", "1")));
 }
 
-TEST(a_part_must_be_whole_and_of_a_known_kind)
+TEST(a_share_must_be_whole_and_of_a_known_kind)
 {
-    char key[PART_KEY_SIZE];
-    struct entry part = member("", "\x03'a list item'");
-    part.key = part_key((struct part_id){9, 1, part_kind_of(2)}, key);
-    assert_true(is_valid_at(2, part));
-    assert_false(is_valid_at(1, part));
-    part.value_at = 8;
-    assert_false(is_valid_at(2, part));
-    part.value_at = 9;
-    key[PART_KEY_SIZE - 1] = 99;
-    assert_false(is_valid_at(2, part));
-    key[PART_KEY_SIZE - 1] = 2;
-    part.value.size--;
-    assert_false(is_valid_at(2, part));
+    char key[SHARE_KEY_SIZE];
+    struct entry share = member("", "\x03'a list item'");
+    share.key = share_key((struct share_id){9, 1, SHARE_ITEM}, key);
+    assert_true(is_valid_at(2, share));
+    assert_false(is_valid_at(1, share));
+    share.value_at = 8;
+    assert_false(is_valid_at(2, share));
+    share.value_at = 9;
+    key[SHARE_KEY_SIZE - 1] = 99;
+    assert_false(is_valid_at(2, share));
+    key[SHARE_KEY_SIZE - 1] = 2;
+    share.value.size--;
+    assert_false(is_valid_at(2, share));
 }
 
 TEST(a_stamp_that_would_run_the_clock_out_is_damage)
@@ -177,7 +180,7 @@ int main(void)
         core_test(a_batch_reads_back_whole_or_not_at_all),
         core_test(a_snapshot_reads_back_whole_or_not_at_all),
         core_test(a_change_that_would_not_render_as_json_is_invalid),
-        core_test(a_part_must_be_whole_and_of_a_known_kind),
+        core_test(a_share_must_be_whole_and_of_a_known_kind),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

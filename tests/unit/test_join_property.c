@@ -1,9 +1,10 @@
 /* Four brokers take seeded updates. Their changes, joined in any order and any number of times,
  * give the state that the updates give in the order of their stamps. */
-#include "rooms/contents.h"
-#include "rooms/records.h"
+#include "room/flush.h"
+#include "room/restore.h"
 #include "state/encode.h"
 #include "state/render.h"
+#include "state/validate.h"
 #include "support/model.h"
 #include "unit/core_script.h"
 #include "unit/dice.h"
@@ -181,20 +182,19 @@ static void hear(struct core *broker, const struct buffer *change)
 {
     struct room *room = rooms_obtain(broker->rooms, bytes_of(ROOM));
     bool gained;
-    rooms_see_stamp(broker->rooms, change_open(buffer_bytes(change)).header.newest);
-    assert_non_null(room_open(broker->rooms, room, true));
+    hlc_observe(&broker->rooms->clock, change_open(buffer_bytes(change)).header.newest);
     assert_true(room_join(broker->rooms, room, buffer_bytes(change), false, &gained));
 }
 
 /* Returns how many changes the update made: two if it first moved a value to `_value`. */
 static size_t publish_and_keep(struct history *history, struct core *broker, struct publish publish)
 {
-    buffer_rewind(&broker->rooms->records, 0);
+    buffer_rewind(core_journal(broker), 0);
     check(history, core_publish(broker, publish));
     apply_to_model(history, publish);
 
     size_t before = history->count;
-    for (struct reader record = reader_of(buffer_bytes(&broker->rooms->records)); record.left;) {
+    for (struct reader record = reader_of(buffer_bytes(core_journal(broker))); record.left;) {
         read_byte(&record);
         read_sized(&record);
         struct buffer *change = &history->changes[history->count++];
@@ -226,7 +226,7 @@ static struct history make_history(unsigned seed, enum contact contact)
     dice_seed(seed);
     for (int i = 0; i < BROKERS; i++) {
         history.brokers[i] = core_new_peer(i % 2 ? LISTS : TOTALS, 1 + i, CORE_EPOCH);
-        records_resume(history.brokers[i]->rooms);
+        rooms_resume(history.brokers[i]->rooms);
     }
     for (unsigned update = 0; update < UPDATES; update++) {
         nanos pause =
@@ -254,57 +254,60 @@ static void free_history(struct history *history)
     json_decref(history->model);
 }
 
-/* Returns whether the tree gained anything. */
-static bool join(struct tree *tree, const struct buffer *change)
+/* Returns whether the state gained anything. */
+static bool join(struct state *state, const struct buffer *change)
 {
-    struct join work = {0};
-    bool gained;
+    struct joiner joiner = {.combiner.secret = 0x9e3779b97f4a7c15};
+    struct state before = state_copy(state);
     assert_true(change_is_valid(buffer_bytes(change)));
-    assert_true(join_apply(&work, tree, buffer_bytes(change), true, &gained));
-    join_fini(&work);
+    assert_true(state_join(&joiner, state, buffer_bytes(change), KEEP_TOMBSTONES));
+    bool gained = state_exceeds(state, &before);
+    state_clear(&before);
+    joiner_fini(&joiner);
     return gained;
 }
 
-static void join_some(struct tree *tree, const struct history *history)
+static void join_some(struct state *state, const struct history *history)
 {
     for (size_t left = roll(2 * history->count); left > 0; left--) {
-        join(tree, &history->changes[roll(history->count)]);
+        join(state, &history->changes[roll(history->count)]);
     }
 }
 
-static void join_shuffled(struct tree *tree, struct history *history)
+static void join_shuffled(struct state *state, struct history *history)
 {
     for (size_t left = history->count; left > 0; left--) {
         struct buffer *picked = &history->changes[roll(left)];
         struct buffer change = *picked;
         *picked = history->changes[left - 1];
         history->changes[left - 1] = change;
-        join(tree, &change);
+        join(state, &change);
     }
 }
 
 /* Joins what `from` has and `known` lacks. Returns whether there was said to be any. */
-static bool join_difference(struct tree *tree, const struct tree *from, const struct tree *known)
+static bool join_difference(struct state *state, const struct state *from,
+                            const struct state *known)
 {
     struct buffer change = {0};
-    bool differs = tree_encode(from, &(struct encoding){.known = known}, &change);
-    join(tree, &change);
+    bool differs = state_encode(from, &(struct encoding){.known = known}, &change);
+    join(state, &change);
     buffer_free(&change);
     return differs;
 }
 
 /* In what they show, in their size and in every stamp. */
-static bool are_equal(const struct tree *a, const struct tree *b)
+static bool are_equal(const struct state *a, const struct state *b)
 {
     struct buffer forms[2] = {0};
     for (int i = 0; i < 2; i++) {
-        tree_render(i ? a : b, SIZE_MAX, &forms[i]);
-        tree_encode(i ? a : b, &(struct encoding){0}, &forms[i]);
+        state_render(i ? a : b, SIZE_MAX, &forms[i]);
+        state_encode(i ? a : b, &(struct encoding){0}, &forms[i]);
     }
     bool equal = bytes_equal(buffer_bytes(&forms[0]), buffer_bytes(&forms[1]));
     buffer_free(&forms[0]);
     buffer_free(&forms[1]);
-    return equal && node_size(&a->top) == node_size(&b->top);
+    return equal && state_size(a) == state_size(b);
 }
 
 static int by_stamp(const void *a, const void *b)
@@ -316,25 +319,25 @@ static int by_stamp(const void *a, const void *b)
 
 static void check_any_order(struct history history, enum contact contact)
 {
-    struct tree *in_order = tree_new();
+    struct state *in_order = &(struct state){0};
     qsort(history.changes, history.count, sizeof *history.changes, by_stamp);
     for (size_t i = 0; i < history.count; i++) {
         join(in_order, &history.changes[i]);
     }
     struct buffer shown = {0};
-    tree_render(in_order, SIZE_MAX, &shown);
+    state_render(in_order, SIZE_MAX, &shown);
     check(&history, contact == PATCHY ? !shown.size || model_is_json(buffer_bytes(&shown))
                                       : shows_as(history.model, buffer_bytes(&shown)));
     for (int round = 0; round < 4; round++) {
-        struct tree *shuffled = tree_new();
+        struct state *shuffled = &(struct state){0};
         join_some(shuffled, &history);
         join_shuffled(shuffled, &history);
         check(&history, are_equal(shuffled, in_order));
         check(&history, !join(shuffled, &history.changes[0]));
-        tree_free(shuffled);
+        state_clear(shuffled);
     }
     buffer_free(&shown);
-    tree_free(in_order);
+    state_clear(in_order);
     free_history(&history);
 }
 
@@ -360,13 +363,13 @@ TEST(conflicts_and_ties_end_the_same_in_any_order)
     check_histories(PATCHY);
 }
 
-TEST(a_tree_and_a_difference_survive_encoding)
+TEST(a_state_and_a_difference_survive_encoding)
 {
     for (unsigned seed = 0; seed < SEEDS; seed++) {
         struct history history = make_history(seed, PATCHY);
-        struct tree *ours = tree_new();
-        struct tree *theirs = tree_new();
-        struct tree *copy = tree_new();
+        struct state *ours = &(struct state){0};
+        struct state *theirs = &(struct state){0};
+        struct state *copy = &(struct state){0};
         join_some(ours, &history);
         join_some(theirs, &history);
         join_difference(copy, theirs, NULL);
@@ -376,9 +379,9 @@ TEST(a_tree_and_a_difference_survive_encoding)
         join_difference(theirs, ours, theirs);
         check(&history, are_equal(copy, theirs));
         check(&history, !join_difference(copy, theirs, copy));
-        tree_free(ours);
-        tree_free(theirs);
-        tree_free(copy);
+        state_clear(ours);
+        state_clear(theirs);
+        state_clear(copy);
         free_history(&history);
     }
 }
@@ -403,7 +406,7 @@ TEST(a_set_that_arrives_late_spares_what_was_counted_after_it)
     core_run_until(host, 998 * SECOND + 1);
     assert_true(core_publish(host, PUBLISH("last", "50")));
     struct buffer set = {0};
-    state_bytes(&rooms_find(host->rooms, bytes_of(ROOM))->state, &set);
+    state_encode(&rooms_find(host->rooms, bytes_of(ROOM))->state, &(struct encoding){0}, &set);
     hear(history.brokers[0], &set);
     assert_string_equal(core_state(history.brokers[0], ROOM).data, "{\"a\":52}");
     count_at(&history, 0, 1001 * SECOND);
@@ -419,13 +422,13 @@ static struct history make_history_of_runs(unsigned seed)
     dice_seed(seed);
     for (unsigned run = 0; run < BROKERS; run++) {
         struct core *broker = history.brokers[run] = core_new_peer(TOTALS, 1 + run, CORE_EPOCH);
-        records_resume(broker->rooms);
+        rooms_resume(broker->rooms);
         for (size_t i = 0; i < history.count; i++) {
             hear(broker, &history.changes[i]);
         }
         for (size_t left = UPDATES / BROKERS, takes_over = roll(left); left > 0; left--) {
             if (left == takes_over) {
-                broker->rooms->took_over = rooms_new_stamp(broker->rooms);
+                broker->rooms->identity.author.took_over = hlc_next(&broker->rooms->clock);
             }
             core_run_for(broker, (nanos)roll(20) * MILLISECOND);
             publish_and_keep(&history, broker,
@@ -468,7 +471,7 @@ int main(void)
         core_test(every_fold_gives_the_models_state_in_any_order),
         core_test(writes_of_brokers_that_are_apart_give_the_models_state_in_any_order),
         core_test(conflicts_and_ties_end_the_same_in_any_order),
-        core_test(a_tree_and_a_difference_survive_encoding),
+        core_test(a_state_and_a_difference_survive_encoding),
         core_test(a_set_that_arrives_late_spares_what_was_counted_after_it),
         core_test(runs_that_take_over_give_the_models_state_in_any_order),
         core_test(a_lone_broker_ends_on_a_frame_with_the_models_state),

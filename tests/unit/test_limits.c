@@ -1,4 +1,4 @@
-/* max_update, max_state, max_rooms and max_memory, and more rooms than stay open. */
+/* max_update, max_state, max_rooms and max_memory, and very many busy rooms. */
 #include "base/memory.h"
 #include "unit/core_script.h"
 
@@ -122,7 +122,7 @@ TEST(max_rooms_counts_the_rooms_that_exist)
     accepted("room/a", "");
     accepted("room/c", "1");
     refused("max_rooms", "room/a", "1");
-    assert_int_equal(core->rooms->stats.rooms, 2);
+    assert_int_equal(core->rooms->served_count, 2);
 }
 
 TEST(max_memory_stops_growth_but_not_shrinking)
@@ -180,16 +180,17 @@ TEST(memory_stays_flat_under_churn)
     assert_in_range(memory_used(), 0, settled + 1024);
 }
 
-TEST(rooms_that_were_packed_lose_nothing)
+TEST(more_busy_rooms_than_have_pending_logs_lose_nothing)
 {
     enum {
-        ROOMS = OPEN_ROOMS + 100
+        ROOMS = 5000
     };
     start("retain follow\n" LIVE_BLOCKS);
     accepted("live/large/info", object_of_size('a', 5000));
     for (unsigned round = 0; round < 2; round++) {
         for (unsigned i = 0; i < ROOMS; i++) {
-            accepted(quoted("live/%u/info", i).data, quoted("{'n':{'%u':%u}}", round, i).data);
+            accepted(quoted("live/%u/info", i).data, quoted("{'n':{'%u':%u}}", round, i).data,
+                     .at_qos_0 = true);
             if (i < 200) {
                 accepted(quoted("live/%u/like", i).data, "");
                 accepted(quoted("live/%u/chat", i).data, "hi");
@@ -240,7 +241,7 @@ int main(void)
         core_test(max_memory_stops_growth_but_not_shrinking),
         core_test(a_full_list_and_a_count_go_on_without_memory),
         core_test(memory_stays_flat_under_churn),
-        core_test(rooms_that_were_packed_lose_nothing),
+        core_test(more_busy_rooms_than_have_pending_logs_lose_nothing),
         core_test(max_state_is_exact_for_a_room_that_is_busy_between_frames),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,4 +1,5 @@
 /* `merge` and `last` on a whole state, with payloads as devices write them. */
+#include "engine/passing.h"
 #include "unit/core_script.h"
 
 struct example {

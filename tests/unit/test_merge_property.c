@@ -1,5 +1,4 @@
 /* Seeded updates, some of them garbled, give what the model gives. */
-#include "rooms/contents.h"
 #include "unit/core_script.h"
 #include "unit/dice.h"
 #include "unit/merge_trial.h"
@@ -55,9 +54,6 @@ static void check_seeds(unsigned seeds, void (*make)(struct buffer *payload))
             const char *fault = merge_trial_update(&trial, buffer_bytes(&payload));
             if (fault) {
                 fail_msg("seed %u, update %.*s: %s", seed, (int)payload.size, payload.data, fault);
-            }
-            if (roll(8) == 0) {
-                rooms_pack_oldest(trial.core->rooms);
             }
         }
         const char *fault = merge_trial_end(&trial);

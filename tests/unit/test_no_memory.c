@@ -1,7 +1,6 @@
 /* Each allocation of a scenario fails once. Nothing is left half done, and nothing leaks. */
 #include "base/memory.h"
-#include "rooms/contents.h"
-#include "rooms/records.h"
+#include "room/restore.h"
 #include "unit/failing_malloc.h"
 #include "unit/story.h"
 
@@ -39,14 +38,13 @@ TEST(a_step_happens_whole_or_is_refused_whole)
     free(at_end);
 }
 
-TEST(a_room_that_cannot_be_opened_expires_later)
+TEST(a_room_that_cannot_be_deleted_expires_later)
 {
     bool failed = true;
     for (long successes = 0; failed; successes++) {
         start("expire 1m");
         accepted("room/a", "{'a':{'b':1}}");
         run_until_ms(1000);
-        rooms_pack_oldest(core->rooms);
         failing_malloc_arm(successes);
         core_run_for(core, 2 * MINUTE);
         failed = failing_malloc_disarm();
@@ -62,7 +60,8 @@ TEST(rooms_are_made_whole_or_not_at_all)
     bool failed = true;
     for (long successes = 0; failed; successes++) {
         failing_malloc_arm(successes);
-        struct rooms *rooms = rooms_create(core->config, core->rooms->outlet, 1, 1, 1, 1);
+        struct rooms *rooms =
+            rooms_create(core->config, core->rooms->log, 1, 1, core->rooms->clock);
         failed = failing_malloc_disarm();
         assert_int_equal(rooms == NULL, failed);
         rooms_destroy(rooms);
@@ -90,12 +89,12 @@ TEST(a_replay_without_memory_says_so_and_not_damaged)
 {
     char *expected = states_after(STORY_STEPS);
     struct buffer records = {0};
-    buffer_put(&records, buffer_bytes(&core->rooms->records));
+    buffer_put(&records, buffer_bytes(core_journal(core)));
     bool failed = true;
     for (long successes = 0; failed; successes++) {
         start(STORY_OPTIONS);
         failing_malloc_arm(successes);
-        enum restore_result result = records_replay(core->rooms, buffer_bytes(&records));
+        enum restore_result result = rooms_replay(core->rooms, buffer_bytes(&records));
         failed = failing_malloc_disarm();
         if (!failed || result != RESTORE_NO_MEMORY) {
             assert_int_equal(result, RESTORE_OK);
@@ -110,7 +109,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         core_test(a_step_happens_whole_or_is_refused_whole),
-        core_test(a_room_that_cannot_be_opened_expires_later),
+        core_test(a_room_that_cannot_be_deleted_expires_later),
         core_test(rooms_are_made_whole_or_not_at_all),
         core_test(a_room_that_could_not_be_saved_is_saved_next_time),
         core_test(a_replay_without_memory_says_so_and_not_damaged),

@@ -1,5 +1,5 @@
 /* What a restart makes of saved rooms and records, without any file. */
-#include "rooms/records.h"
+#include "room/restore.h"
 #include "unit/story.h"
 
 static void restore(struct buffer saved)
@@ -7,7 +7,7 @@ static void restore(struct buffer saved)
     for (struct reader in = reader_of(buffer_bytes(&saved)); in.left;) {
         struct bytes topic = read_sized(&in);
         struct bytes room = read_sized(&in);
-        assert_int_equal(room.size ? records_restore(core->rooms, topic, room) : RESTORE_OK,
+        assert_int_equal(room.size ? rooms_restore(core->rooms, topic, room) : RESTORE_OK,
                          RESTORE_OK);
     }
 }
@@ -15,14 +15,14 @@ static void restore(struct buffer saved)
 static struct buffer take_records(void)
 {
     struct buffer records = {0};
-    buffer_put(&records, buffer_bytes(&core->rooms->records));
+    buffer_put(&records, buffer_bytes(core_journal(core)));
     return records;
 }
 
 static void start_recording(const char *options)
 {
     start(options);
-    records_resume(core->rooms);
+    rooms_resume(core->rooms);
 }
 
 /* The new core starts `downtime` after the old one started, by the store's clock, and its time of
@@ -31,11 +31,11 @@ static size_t restart_with_error(const char *options, nanos downtime, nanos wall
 {
     struct buffer records = take_records();
     start(options);
-    records_set_clock(core->rooms, records_clock(core->rooms) + downtime);
-    core->rooms->clock_offset += downtime + wall_error;
-    assert_int_equal(records_replay(core->rooms, buffer_bytes(&records)), RESTORE_OK);
+    rooms_set_store_clock(core->rooms, rooms_store_clock(core->rooms) + downtime);
+    core->rooms->clock.offset += downtime + wall_error;
+    assert_int_equal(rooms_replay(core->rooms, buffer_bytes(&records)), RESTORE_OK);
     buffer_free(&records);
-    return records_resume(core->rooms);
+    return rooms_resume(core->rooms);
 }
 
 static size_t restart(const char *options, nanos downtime)
@@ -49,7 +49,7 @@ TEST(replaying_over_any_newer_checkpoint_applies_nothing_twice)
     story_start(0);
     for (size_t step = 0; step < STORY_STEPS; step++) {
         story_take_steps(step, step + 1);
-        starts[step + 1] = core->rooms->records.size;
+        starts[step + 1] = core_journal(core)->size;
     }
     char *expected = story_states();
     uint64_t seq = core_last_frame(core, "live/a")->seq;
@@ -62,9 +62,9 @@ TEST(replaying_over_any_newer_checkpoint_applies_nothing_twice)
             start(STORY_OPTIONS);
             restore(saved);
             struct bytes tail = {records.data + starts[first], records.size - starts[first]};
-            assert_int_equal(records_replay(core->rooms, tail), RESTORE_OK);
+            assert_int_equal(rooms_replay(core->rooms, tail), RESTORE_OK);
             assert_story_states(expected);
-            records_resume(core->rooms);
+            rooms_resume(core->rooms);
             run_until_ms(0);
             assert_int_equal(core_last_frame(core, "live/a")->seq, seq + 1);
             assert_null(core_last_frame(core, "bytes"));
@@ -155,7 +155,7 @@ TEST(rooms_that_were_freed_after_a_failed_save_are_saved_again)
     assert_int_equal(core->rooms->table.count, 0);
     for (struct reader in = reader_of(buffer_bytes(&failed)); in.left;) {
         struct bytes topic = read_sized(&in);
-        assert_true(records_unsave(core->rooms, topic, read_sized(&in)));
+        assert_true(rooms_unsave(core->rooms, topic, read_sized(&in)));
     }
     struct buffer again = story_save();
     assert_true(bytes_equal(buffer_bytes(&again), buffer_bytes(&failed)));
@@ -191,10 +191,9 @@ TEST(malformed_records_are_called_damaged)
 {
     start_recording("");
     accepted("room/a", "{'a':1}");
-    struct buffer record = core->rooms->records;
-    core->rooms->records = (struct buffer){0};
+    struct buffer record = take_records();
     for (size_t size = 1; size < record.size; size++) {
-        assert_int_equal(records_replay(core->rooms, (struct bytes){record.data, size}),
+        assert_int_equal(rooms_replay(core->rooms, (struct bytes){record.data, size}),
                          RESTORE_DAMAGED);
     }
     /* The kind, the topic, the value. */
@@ -202,10 +201,10 @@ TEST(malformed_records_are_called_damaged)
     for (size_t i = 0; i < COUNT_OF(places); i++) {
         char good = *places[i];
         *places[i] = '#';
-        assert_int_equal(records_replay(core->rooms, buffer_bytes(&record)), RESTORE_DAMAGED);
+        assert_int_equal(rooms_replay(core->rooms, buffer_bytes(&record)), RESTORE_DAMAGED);
         *places[i] = good;
     }
-    assert_int_equal(records_replay(core->rooms, buffer_bytes(&record)), RESTORE_OK);
+    assert_int_equal(rooms_replay(core->rooms, buffer_bytes(&record)), RESTORE_OK);
     buffer_free(&record);
 }
 
@@ -227,19 +226,19 @@ TEST(what_follows_a_stamp_from_the_far_future_can_be_read_back)
 {
     static const char OPTIONS[] = "room here\nfield /viewers\nfold presence";
     start_recording(OPTIONS);
-    core->rooms->clock_offset = STAMP_LIMIT - 1000 * HOUR - core->rooms->now;
+    core->rooms->clock.offset = STAMP_LIMIT - 1000 * HOUR - core->rooms->clock.now;
     accepted("here", "1");
     struct buffer records = take_records();
     start(OPTIONS);
-    assert_int_equal(records_replay(core->rooms, buffer_bytes(&records)), RESTORE_OK);
-    records_resume(core->rooms);
+    assert_int_equal(rooms_replay(core->rooms, buffer_bytes(&records)), RESTORE_OK);
+    rooms_resume(core->rooms);
     run_until_ms(1);
     assert_state("here", "{'viewers':0}");
     buffer_free(&records);
 
     records = take_records();
     start(OPTIONS);
-    assert_int_equal(records_replay(core->rooms, buffer_bytes(&records)), RESTORE_OK);
+    assert_int_equal(rooms_replay(core->rooms, buffer_bytes(&records)), RESTORE_OK);
     buffer_free(&records);
 }
 

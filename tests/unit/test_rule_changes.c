@@ -1,5 +1,5 @@
 /* Rules may change between runs: what was stored under one is written to under another. */
-#include "rooms/records.h"
+#include "room/restore.h"
 #include "unit/core_script.h"
 #include "unit/failing_malloc.h"
 
@@ -10,18 +10,18 @@
 static void start_recording(const char *options)
 {
     start(options);
-    records_resume(core->rooms);
+    rooms_resume(core->rooms);
 }
 
 /* The journal goes on, so that a further restart has all of it. */
 static void restart(const char *options)
 {
     struct buffer records = {0};
-    buffer_put(&records, buffer_bytes(&core->rooms->records));
+    buffer_put(&records, buffer_bytes(core_journal(core)));
     start(options);
-    assert_int_equal(records_replay(core->rooms, buffer_bytes(&records)), RESTORE_OK);
-    records_resume(core->rooms);
-    buffer_put(&core->rooms->records, buffer_bytes(&records));
+    assert_int_equal(rooms_replay(core->rooms, buffer_bytes(&records)), RESTORE_OK);
+    rooms_resume(core->rooms);
+    buffer_put(core_journal(core), buffer_bytes(&records));
     buffer_free(&records);
 }
 

@@ -1,5 +1,5 @@
 /* The store on real files. A crash is a copy of the files as they are at that moment. */
-#include "rooms/records.h"
+#include "room/restore.h"
 #include "store/journal.h"
 #include "store/store.h"
 #include "store/store_clock.h"
@@ -22,6 +22,11 @@ static struct store *try_open(struct problem *problem)
     return store_open(path, core->rooms, (struct wake_up){ignore_wake_up, NULL}, problem);
 }
 
+static void flush_store(void)
+{
+    store_flush(store);
+}
+
 static void close_store(void)
 {
     store_close(store);
@@ -33,6 +38,7 @@ static void open_store(const char *at)
     struct problem problem;
     close_store();
     start(STORY_OPTIONS);
+    core->write_journal = flush_store;
     path = at;
     store = try_open(&problem);
     if (!store) {
@@ -139,7 +145,7 @@ static const char *states_within(const struct told *told, size_t size)
 static bool replay(void *unused, struct bytes records)
 {
     (void)unused;
-    return records_replay(core->rooms, records) == RESTORE_OK;
+    return rooms_replay(core->rooms, records) == RESTORE_OK;
 }
 
 /* The store takes its id from its first core's writer, which is 1. */
@@ -274,7 +280,7 @@ TEST(a_hole_in_the_journal_shows_until_a_checkpoint_covers_it)
     open_store(new_path());
     take_and_flush(0, 3);
     story_take_steps(3, 4);
-    core->rooms->records.failed = true;
+    core->rooms->recorder.records.failed = true;
     store_flush(store);
     assert_false(store_is_ok(store));
     assert_says(core->last_log.text, "cannot write");
@@ -288,7 +294,7 @@ TEST(a_hole_in_the_journal_shows_until_a_checkpoint_covers_it)
 
 static nanos age_of(const char *topic)
 {
-    return core->rooms->now - rooms_find(core->rooms, bytes_of(topic))->last_update;
+    return core->rooms->clock.now - rooms_find(core->rooms, bytes_of(topic))->last_update;
 }
 
 /* Each core's monotonic clock starts at the same time, so no downtime is added. */
@@ -299,9 +305,9 @@ TEST(idle_time_is_saved_each_minute)
     store_flush(store);
     begin_checkpoint();
     finish_checkpoint(1);
-    wait_until((store_step(store), store_wake_time(store) == core->rooms->now + MINUTE));
+    wait_until((store_step(store), store_wake_time(store) == core->rooms->clock.now + MINUTE));
     core_run_for(core, MINUTE);
-    wait_until((store_step(store), store_wake_time(store) == core->rooms->now + MINUTE));
+    wait_until((store_step(store), store_wake_time(store) == core->rooms->clock.now + MINUTE));
     open_store(copy_of(path));
     assert_in_range(age_of("live/a"), 65 * SECOND, 66 * SECOND);
 }
@@ -350,25 +356,20 @@ static void flood_at_qos_0(void)
     open_store(new_path());
     for (int i = 1; i <= 1000; i++) {
         accepted("live/a/info", text("{'n':%d}", i), .at_qos_0 = true);
-        store_flush(store);
     }
 }
 
 static void assert_a_crash_keeps(const char *state)
 {
-    store_flush(store);
     open_store(copy_of(path));
     assert_state("live/a", state);
 }
 
-TEST(a_flood_at_qos_0_reaches_the_journal_soon_and_only_once)
+TEST(a_flood_at_qos_0_reaches_the_journal_soon_and_in_few_records)
 {
     flood_at_qos_0();
-    assert_in_range(store_wake_time(store) - core->rooms->now, 1, 550 * MILLISECOND);
-    core->rooms->now = store_wake_time(store);
-    while (store_step(store)) {
-    }
-    assert_in_range(journal_size(1), 1, 200);
+    core_run_for(core, 550 * MILLISECOND);
+    assert_in_range(journal_size(1), 1, 400);
     assert_a_crash_keeps("{'n':1000}");
 }
 
@@ -382,8 +383,8 @@ TEST(an_acknowledgement_covers_earlier_updates_at_qos_0)
 TEST(a_frame_covers_its_updates_at_qos_0)
 {
     flood_at_qos_0();
-    core->rooms->now += SECOND;
-    assert_true(rooms_step(core->rooms));
+    core->rooms->clock.now += SECOND;
+    engine_tick(core->engine, NULL);
     assert_a_crash_keeps("{'n':1000}");
 }
 
@@ -409,7 +410,7 @@ int main(void)
         store_test(a_journal_that_a_checkpoint_did_not_get_to_empty_is_not_replayed),
         store_test(a_stop_leaves_everything_in_the_database),
         store_test(a_hole_in_the_journal_shows_until_a_checkpoint_covers_it),
-        store_test(a_flood_at_qos_0_reaches_the_journal_soon_and_only_once),
+        store_test(a_flood_at_qos_0_reaches_the_journal_soon_and_in_few_records),
         store_test(an_acknowledgement_covers_earlier_updates_at_qos_0),
         store_test(a_frame_covers_its_updates_at_qos_0),
         store_test(a_stop_saves_updates_at_qos_0),

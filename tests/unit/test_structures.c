@@ -1,9 +1,9 @@
 /* The small parts that the rooms are built from. */
 #include "base/memory.h"
-#include "folds/decimal.h"
 #include "unit/core_script.h"
 #include "unit/dice.h"
 #include "unit/failing_malloc.h"
+#include "json/decimal.h"
 
 TEST(numbers_and_runs_read_back_as_written)
 {
@@ -121,50 +121,46 @@ TEST(a_walk_meets_every_entry_while_the_table_grows)
     clear_table(&table);
 }
 
-TEST(the_queue_always_offers_the_earliest_room)
+TEST(the_timers_always_offer_the_earliest)
 {
     enum {
-        ROOMS = 50
+        TIMERS = 100
     };
-    struct room *rooms[ROOMS];
-    nanos times[ROOMS];
-    struct queue queue = {0};
-    for (size_t i = 0; i < ROOMS; i++) {
-        rooms[i] = test_calloc(1, sizeof(struct room));
-        rooms[i]->seq = i;
-        times[i] = NEVER;
-        assert_true(queue_reserve(&queue, i + 1));
-    }
+    struct timers heap = {0};
+    uint32_t timers[TIMERS] = {0};
+    nanos times[TIMERS];
     dice_seed(1);
-    for (int i = 0; i < 20000; i++) {
-        size_t picked = queue.count && roll(3) == 0 ? queue_first_room(&queue)->seq : roll(ROOMS);
-        times[picked] = roll(4) ? 1 + (nanos)roll(200) : NEVER;
-        queue_set(&queue, rooms[picked], times[picked]);
+    for (size_t i = 0; i < TIMERS; i++) {
+        times[i] = NEVER;
+        assert_true(timers_reserve(&heap, i + 1));
+    }
+    for (int step = 0; step < 20000; step++) {
+        size_t picked =
+            heap.count && roll(3) == 0 ? (size_t)(timers_first(&heap) - timers) : roll(TIMERS);
+        times[picked] = roll(4) ? (nanos)roll(1000) : NEVER;
+        timers_set(&heap, &timers[picked], times[picked]);
         nanos first = NEVER;
-        for (size_t j = 0; j < ROOMS; j++) {
-            first = earlier(first, times[j]);
+        for (size_t i = 0; i < TIMERS; i++) {
+            first = earlier(first, times[i]);
         }
-        assert_int_equal(queue_first_time(&queue), first);
-        assert_true(first == NEVER || times[queue_first_room(&queue)->seq] == first);
+        assert_int_equal(timers_first_time(&heap), first);
+        assert_true(first == NEVER || times[timers_first(&heap) - timers] == first);
     }
-    for (size_t i = 0; i < ROOMS; i++) {
-        test_free(rooms[i]);
-    }
-    queue_fini(&queue);
+    timers_fini(&heap);
 }
 
 TEST(lateness_is_the_99th_percentile_since_the_last_look)
 {
-    struct stats stats = {0};
+    struct lateness stats = {0};
     for (nanos late = MICROSECOND; late < HOUR;
          late = late * 3 / 2 / MICROSECOND * MICROSECOND + MICROSECOND) {
         for (int i = 0; i < 98; i++) {
-            stats_note_lateness(&stats, -i);
+            lateness_note(&stats, -i);
         }
-        stats_note_lateness(&stats, late);
-        stats_note_lateness(&stats, NEVER);
-        assert_in_range(stats_take_lateness(&stats), late - late / 16, late + late / 16);
-        assert_int_equal(stats_take_lateness(&stats), -1);
+        lateness_note(&stats, late);
+        lateness_note(&stats, NEVER);
+        assert_in_range(lateness_take(&stats), late - late / 16, late + late / 16);
+        assert_int_equal(lateness_take(&stats), -1);
     }
 }
 
@@ -233,7 +229,7 @@ int main(void)
         core_test(a_buffer_remembers_a_failure_until_it_is_rewound),
         core_test(a_table_finds_exactly_what_it_holds_even_when_it_cannot_grow),
         core_test(a_walk_meets_every_entry_while_the_table_grows),
-        core_test(the_queue_always_offers_the_earliest_room),
+        core_test(the_timers_always_offer_the_earliest),
         core_test(lateness_is_the_99th_percentile_since_the_last_look),
         core_test(decimals_are_read_stored_and_written_exactly),
         core_test(other_text_is_no_decimal),

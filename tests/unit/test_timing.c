@@ -19,7 +19,7 @@ TEST(updates_gather_into_one_frame_an_interval)
     run_until_ms(60000);
     assert_frames("1000 room/a #1 {'a':3,'b':2}\n"
                   "2000 room/a #2 {'a':3,'b':2,'c':4}\n");
-    assert_int_equal(rooms_wake_time(core->rooms), NEVER);
+    assert_int_equal(engine_wake_time(core->engine), NEVER);
 }
 
 TEST(a_burst_and_then_silence_ends_on_the_last_value)
@@ -69,23 +69,24 @@ TEST(each_room_has_its_own_deadline_and_seq)
     update_at(0, "1");
     run_until_ms(7);
     accepted("room/b", "2");
-    assert_int_equal(core->rooms->stats.pending, 2);
+    assert_int_equal(core->rooms->due_count, 2);
     update_at(1500, "3");
     run_until_ms(60000);
     assert_frames("1000 room/a #1 1\n1007 room/b #1 2\n2000 room/a #2 3\n");
-    assert_int_equal(core->rooms->stats.pending, 0);
-    assert_int_equal(core->rooms->stats.frames, 3);
+    assert_int_equal(core->rooms->due_count, 0);
+    assert_int_equal(core->engine->schedule.frames.sent, 3);
 }
 
 TEST(the_interval_counts_from_when_a_late_frame_really_left)
 {
     start("");
     update_at(0, "1");
-    core->rooms->now += 1040 * MILLISECOND;
+    core->rooms->clock.now += 1040 * MILLISECOND;
     update_at(1100, "2");
     run_until_ms(60000);
     assert_frames("1040 room/a #1 1\n2040 room/a #2 2\n");
-    assert_in_range(stats_take_lateness(&core->rooms->stats), 37 * MILLISECOND, 43 * MILLISECOND);
+    assert_in_range(lateness_take(&core->engine->schedule.frames.lateness), 37 * MILLISECOND,
+                    43 * MILLISECOND);
 }
 
 TEST(a_refused_update_makes_no_frame_and_no_room)
@@ -114,7 +115,7 @@ TEST(a_deleted_room_leaves_memory_after_an_interval)
     start("delay 0");
     update_at(0, "1");
     update_at(5000, "");
-    assert_int_equal(core->rooms->stats.rooms, 0);
+    assert_int_equal(core->rooms->served_count, 0);
     run_until_ms(6000);
     assert_null(rooms_find(core->rooms, bytes_of("room/a")));
 }
@@ -128,7 +129,7 @@ TEST(a_frame_that_the_broker_cannot_take_is_tried_again)
     update_at(1300, "{'c':3}");
     run_until_ms(60000);
     assert_frames("1200 room/a #1 {'a':1,'b':2}\n2200 room/a #2 {'a':1,'b':2,'c':3}\n");
-    assert_int_equal(core->rooms->stats.frames, 2);
+    assert_int_equal(core->engine->schedule.frames.sent, 2);
 }
 
 TEST(an_empty_frame_is_tried_again_too)
@@ -197,7 +198,7 @@ TEST(a_jump_of_the_stamps_clock_moves_no_deadline)
 {
     start("expire 10s");
     update_at(0, "1");
-    rooms_see_stamp(core->rooms, CORE_EPOCH + 1000 * HOUR);
+    hlc_observe(&core->rooms->clock, CORE_EPOCH + 1000 * HOUR);
     run_until_ms(60000);
     assert_frames("1000 room/a #1 1\n10000 room/a #2 \n");
 }

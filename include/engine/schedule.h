@@ -1,0 +1,37 @@
+/* Who decides when a room's frames go out: this broker alone, or its cluster. The broker's thread.
+ */
+#pragma once
+
+#include "cluster/cluster.h"
+#include "output/solo.h"
+
+struct schedule {
+    struct frames frames;
+    struct cluster *cluster; /* or NULL */
+};
+
+/* Call before the room's state is read or written. False when out of memory. */
+static inline bool schedule_prepare(struct schedule *schedule, struct room *room)
+{
+    return !schedule->cluster || cluster_prepare(schedule->cluster, room);
+}
+
+/* This broker wrote to the room's state. It may free the room. */
+static inline void schedule_changed(struct schedule *schedule, struct room *room, bool is_urgent)
+{
+    if (schedule->cluster) {
+        cluster_changed(schedule->cluster, room, is_urgent);
+    } else {
+        solo_changed(&schedule->frames, room, is_urgent);
+    }
+}
+
+/* The room's timer has come. It may free the room. */
+static inline void schedule_serve(struct schedule *schedule, struct room *room)
+{
+    if (schedule->cluster) {
+        cluster_serve(schedule->cluster, room);
+    } else {
+        solo_serve(&schedule->frames, room);
+    }
+}

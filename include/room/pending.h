@@ -1,0 +1,89 @@
+/* A room's pending log: updates that have been accepted, but not yet joined or journaled.
+ *
+ * Between two updates to one room, the broker pushes the room's state out of the processor's cache.
+ * Appending to a log touches far less memory, and joining many updates at once leaves out all that
+ * later ones overwrite. room/flush.h empties it. The broker's thread. */
+#pragma once
+
+#include "fold/fold.h"
+#include "room/room.h"
+
+/* Only updates of one kind wait together. So what a fold reads from the state is never outdated by
+ * the log. */
+enum pending_kind {
+    PENDING_ALONE, /* it is flushed at once */
+    PENDING_BYTES,
+    PENDING_PATCHES,
+    PENDING_OWN_VALUES,
+    PENDING_CONTRIBUTIONS,
+};
+
+struct pending_log {
+    size_t size;
+    size_t capacity;
+    size_t limit; /* up to this size, nothing in it can be refused */
+    uint64_t serial;
+    enum pending_kind kind;
+    size_t changes_size;
+    size_t last_contribution; /* where it starts */
+    struct author author;     /* as it was when the log began */
+    nanos began;
+    struct room *room;
+    TAILQ_ENTRY(pending_log) link;
+    char bytes[]; /* changes, then contributions */
+};
+
+/* Connections are told apart by a hash of so many values. */
+#define WRITER_SLOTS 4096
+
+/* All logs. It owns them. */
+struct pending_logs {
+    TAILQ_HEAD(, pending_log) by_age;
+    size_t count;
+    size_t capacity; /* their sum */
+    uint64_t last_serial;
+    uint64_t newest_written[WRITER_SLOTS]; /* the serial of the newest log that each wrote to */
+};
+
+struct pending_contribution {
+    struct contribution contribution;
+    const struct block *block;
+    struct field field;
+    bool is_update; /* from a client, where a disconnect is not */
+    bool retained;
+};
+
+void pending_init(struct pending_logs *logs);
+
+/* For a room that has none. The caller sets `kind`, `limit`, `author` and `began`. This and the
+ * next two give false when out of memory, and change nothing then. */
+bool pending_begin(struct pending_logs *logs, struct room *room, size_t size);
+
+/* Changes come before any contribution. */
+bool pending_add_changes(struct pending_logs *logs, struct room *room, struct bytes changes);
+bool pending_add_contribution(struct pending_logs *logs, struct room *room,
+                              const struct pending_contribution *item);
+
+/* What a contribution adds to the log's size, beyond its field's keys and its value. */
+#define CONTRIBUTION_OVERHEAD 32
+
+static inline struct bytes pending_changes(const struct pending_log *log)
+{
+    return (struct bytes){log->bytes, log->changes_size};
+}
+
+/* Reads the contribution at `*at`, which starts at `changes_size`, and moves on. It borrows from
+ * the log. False at the end. */
+bool pending_read(const struct pending_log *log, size_t *at, struct pending_contribution *item);
+
+/* Whether the log's last contribution went to this field. */
+bool pending_ends_at(const struct pending_log *log, struct field field);
+
+/* Frees the room's log, if it has one. */
+void pending_end(struct pending_logs *logs, struct room *room);
+
+void pending_note_writer(struct pending_logs *logs, const struct pending_log *log,
+                         const void *connection);
+
+/* The oldest log, unless it is newer than all that the connection wrote to. Or NULL. */
+struct pending_log *pending_oldest_of(const struct pending_logs *logs, const void *connection);
