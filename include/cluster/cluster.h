@@ -1,5 +1,5 @@
 /* Makes several brokers' rooms one set of rooms. It does no I/O: it writes commands for Redis and
- * is handed the replies (link_messages.h). docs/cluster.md describes the protocol.
+ * is handed the replies (redis/messages.h). docs/cluster.md describes the protocol.
  *
  * Set `rooms->clock.now` before each call. The broker's thread.
  */

@@ -1,5 +1,5 @@
 /* The connection to Redis, on a thread of its own. It knows nothing of rooms: it carries the
- * messages of cluster/link_messages.h, and reconnects by itself. Any error reply is an outage.
+ * messages of redis/messages.h, and reconnects by itself. Any error reply is an outage.
  *
  * All functions are for the broker's thread.
  */

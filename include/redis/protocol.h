@@ -1,4 +1,4 @@
-/* Redis's wire format, by way of hiredis, to and from the bodies of cluster/link_messages.h.
+/* Redis's wire format, by way of hiredis, to and from the bodies of redis/messages.h.
  * No I/O. One thread at a time. */
 #pragma once
 

@@ -1,5 +1,5 @@
 /* Keeps a pair of lanes connected to the master, and reports on them in the messages of
- * cluster/link_messages.h:
+ * redis/messages.h:
  *
  *   resting -> finding (with Sentinels) -> greeting -> up -> resting ...
  *

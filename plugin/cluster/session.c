@@ -1,6 +1,6 @@
 #include "cluster/node.h"
 
-#include "cluster/link_messages.h"
+#include "redis/messages.h"
 
 #include <stdio.h>
 

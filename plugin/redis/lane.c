@@ -1,8 +1,8 @@
 #include "redis/lane.h"
 
-#include "cluster/link_messages.h"
 #include "redis/errors.h"
 #include "redis/lookup.h"
+#include "redis/messages.h"
 #include "redis/protocol.h"
 
 #include <errno.h>

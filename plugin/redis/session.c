@@ -1,7 +1,7 @@
 #include "redis/session.h"
 
-#include "cluster/link_messages.h"
 #include "redis/greeting.h"
+#include "redis/messages.h"
 #include "redis/sentinel.h"
 
 #include <event2/event.h>

@@ -1,9 +1,9 @@
 /* Drives one link to Redis as the cluster logic would. For the main thread. */
 #pragma once
 
-#include "cluster/link_messages.h"
 #include "e2e/harness.h"
 #include "redis/link.h"
+#include "redis/messages.h"
 #include "support/redis_server.h"
 
 /* Like e2e_test, and ends the link too. */

@@ -1,6 +1,6 @@
 #include "sim/world.h"
 
-#include "cluster/link_messages.h"
+#include "redis/messages.h"
 #include "unit/config_text.h"
 
 #include <stdarg.h>
