@@ -104,12 +104,6 @@ size_t seen_by_marker(const char *topic, const char *marker)
     return seen(topic);
 }
 
-size_t seen_in_the_end(const char *topic)
-{
-    sleep_ms(100);
-    return seen(topic);
-}
-
 const struct received *retained_on(const char *topic)
 {
     struct client *joiner = solo_client();

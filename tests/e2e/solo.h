@@ -45,8 +45,6 @@ double read_metric(const char *name);
 
 /* How many messages the watcher has on the topic (NULL for all), once the broker is up to date. */
 size_t seen(const char *topic);
-/* The same after ten QUICK intervals: time for a frame that should not come to show itself. */
-size_t seen_in_the_end(const char *topic);
 /* The same once a later update's frame has come. Frames leave in the order of their deadlines, so
  * one that should not come has then shown itself. `marker` is a topic such as "room/marker" or
  * "live/marker/info", whose block sends {"marker":1} no sooner than the frame in question. Each

@@ -53,7 +53,7 @@ E2E_TEST(listeners_that_name_the_plugin_share_its_rooms)
     client_update(client_connect(.port = same), "room/a", "{\"b\":2}");
     client_update(client_connect(.port = bare), "room/a", "{\"c\":3}");
     long long seq = expect("room/a", "{\"a\":1,\"b\":2,\"c\":3}")->seq;
-    assert_int_equal(seen_in_the_end("room/a"), seq);
+    assert_int_equal(seen_by_marker("room/a", "room/marker"), seq);
     solo.writer = client_connect(.port = without);
     passes("room/b", "{broken");
 }
@@ -218,9 +218,12 @@ E2E_TEST(pass_user_ends_the_echo_between_two_plugins)
     expect("room/a", "{\"a\":1}");
     accepted("room/b", "{\"b\": 2}");
     client_await_payload(remote, "room/b", "{\"b\":2}");
-    assert_int_equal(seen_in_the_end("room/a"), 1);
+    /* An echo would cross the bridge, each way, ahead of a later frame. */
+    client_update(remote, "room/later", "1");
+    expect("room/later", "1");
+    assert_int_equal(seen_by_marker("room/a", "room/marker"), 1);
     assert_int_equal(seen("room/b"), 1);
-    assert_int_equal(client_count(remote, NULL), 2);
+    assert_contains(client_await(remote, NULL, 3)->topic, "marker");
 }
 
 /* The broker acts on a signal only if it interrupts the main thread's wait. */

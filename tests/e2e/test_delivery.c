@@ -22,8 +22,8 @@ E2E_TEST(every_protocol_and_qos_is_acknowledged_and_folded)
         assert_int_equal(frame->properties, 1);
         client_await_payload(old, topic, "{\"a\":2,\"b\":1}");
     }
-    assert_int_equal(seen_in_the_end(NULL), 6);
-    assert_int_equal(client_count(old, NULL), 6);
+    assert_int_equal(seen_by_marker(NULL, "room/marker"), 6);
+    assert_contains(client_await(old, NULL, 6)->topic, "marker");
 }
 
 E2E_TEST(no_filter_catches_an_update)
@@ -152,8 +152,9 @@ E2E_TEST(nobody_else_writes_a_state_topic)
         assert_true(qos == 0 ? code == 0 : code >= CLIENT_FIRST_FAILURE_CODE);
     }
     refused("live/2", "{}");
-    assert_int_equal(seen_in_the_end(NULL), 1);
-    assert_string_equal(retained_on("live/+")->payload, "{\"a\":1}");
+    assert_int_equal(seen_by_marker(NULL, "live/marker/info"), 1);
+    assert_string_equal(retained_on("live/1")->payload, "{\"a\":1}");
+    assert_null(retained_on("live/2"));
     expect_metric("updates/refused", "7");
 }
 
@@ -199,7 +200,7 @@ E2E_TEST(raw_forward_delivers_the_update_too)
     expect("live/1", "{\"a\":1}");
     client_publish(solo.writer, "live/1/info", "{broken", .qos = 1, .retain = true);
     assert_true(expect("live/1/info", "{broken")->retain);
-    assert_int_equal(seen_in_the_end("live/1"), 1);
+    assert_int_equal(seen_by_marker("live/1", "live/marker/info"), 1);
     expect_metric("updates/refused", "1");
 }
 

@@ -8,14 +8,15 @@
 
 E2E_TEST(an_urgent_change_sends_the_whole_state_at_once)
 {
-    solo_start(NO_STORE NEVER_DUE OPT "urgent /motion\n" OPT "urgent /door/open\n");
+    solo_start(NO_STORE NEVER_DUE OPT "urgent /marker\n" OPT "urgent /motion\n" OPT
+                                      "urgent /door/open\n");
     accepted("room/a", "{\"lux\":1}");
     const struct received *frame =
         folds_to("room/a", "{\"motion\":true}", "{\"lux\":1,\"motion\":true}");
     assert_true(frame->retain);
     assert_int_equal(frame->seq, 1);
     accepted("room/a", "{\"lux\":2,\"motion\":true,\"door\":{\"name\":1}}");
-    assert_int_equal(seen_in_the_end("room/a"), 1);
+    assert_int_equal(seen_by_marker("room/a", "room/marker"), 1);
     folds_to("room/a", "{\"motion\":null,\"lux\":null}", "{\"door\":{\"name\":1}}");
     folds_to("room/a", "{\"door\":{\"open\":1}}", "{\"door\":{\"name\":1,\"open\":1}}");
     assert_int_equal(folds_to("room/a", "{\"door\":null}", "{}")->seq, 4);
@@ -36,7 +37,8 @@ E2E_TEST(no_edge_of_a_short_pulse_is_lost)
 
 E2E_TEST(each_event_is_sent_once_with_the_state)
 {
-    solo_start(NO_STORE NEVER_DUE OPT "event /action\n" OPT "event /button_*\n");
+    solo_start(NO_STORE NEVER_DUE OPT "urgent /marker\n" OPT "event /action\n" OPT
+                                      "event /button_*\n");
     accepted("room/a", "{\"battery\":9}");
     const char *const updates[][2] = {
         {"{\"action\":\"tap\"}", "{\"action\":\"tap\",\"battery\":9}"},
@@ -50,7 +52,7 @@ E2E_TEST(each_event_is_sent_once_with_the_state)
     }
     accepted("room/a", "{\"action\":\"\"}");
     accepted("room/a", "{\"action\":null,\"button\":1}");
-    assert_int_equal(seen_in_the_end("room/a"), 3);
+    assert_int_equal(seen_by_marker("room/a", "room/marker"), 3);
     assert_null(retained_on("room/a"));
 }
 
@@ -66,11 +68,12 @@ E2E_TEST(an_event_is_never_stored)
 
 E2E_TEST(a_refused_update_sends_no_event)
 {
-    solo_start(NO_STORE NEVER_DUE OPT "event /action\n" OPT "urgent /a\n" OPT "max_state 64\n");
+    solo_start(NO_STORE NEVER_DUE OPT "urgent /marker\n" OPT "event /action\n" OPT "urgent /a\n" OPT
+                                      "max_state 64\n");
     folds_to("room/a", text("{\"a\":\"%040d\"}", 0), text("{\"a\":\"%040d\"}", 0));
     refused("room/a", "{\"action\":\"tap\",\"a\":1,");
     refused("room/a", text("{\"action\":\"tap\",\"b\":\"%030d\"}", 0));
-    assert_int_equal(seen_in_the_end(NULL), 1);
+    assert_int_equal(seen_by_marker(NULL, "room/marker"), 1);
 }
 
 E2E_TEST(by_default_a_repeated_value_is_sent_again)
@@ -85,7 +88,7 @@ E2E_TEST(unchanged_skip_omits_a_repeat_and_uses_no_seq)
     solo_start(NO_STORE QUICK OPT "unchanged skip\n");
     folds_to("room/a", "{\"a\":1}", "{\"a\":1}");
     accepted("room/a", "{\"a\":1,\"b\":null}");
-    assert_int_equal(seen_in_the_end("room/a"), 1);
+    assert_int_equal(seen_by_marker("room/a", "room/marker"), 1);
     assert_int_equal(folds_to("room/a", "{\"a\":2}", "{\"a\":2}")->seq, 2);
 }
 
@@ -100,7 +103,7 @@ E2E_TEST(unchanged_skip_repairs_what_a_will_overwrote)
     expect("room/a", "offline");
     assert_int_equal(folds_to("room/a", "online", "online")->seq, 2);
     accepted("room/a", "online");
-    assert_int_equal(seen_in_the_end("room/a"), 3);
+    assert_int_equal(seen_by_marker("room/a", "room/marker"), 3);
 }
 
 E2E_TEST(a_room_expires_after_its_last_update)

@@ -83,7 +83,7 @@ E2E_TEST(broken_json_changes_nothing)
         refused("room/a", broken[i]);
         refused("room/new", broken[i]);
     }
-    assert_int_equal(seen_in_the_end(NULL), 1);
+    assert_int_equal(seen_by_marker(NULL, "room/marker"), 1);
     assert_int_equal(folds_to("room/a", "{\"z\":0}", "{\"a\":1,\"z\":0}")->seq, 2);
     folds_to("room/deep", nested(64), nested(64));
 }

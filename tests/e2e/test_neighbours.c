@@ -36,7 +36,7 @@ E2E_TEST(a_publish_is_folded_where_another_plugin_moves_it)
         const struct received *frame = client_await(solo.watcher, NULL, 0);
         assert_string_equal(frame->topic, "jail/room/a");
         assert_string_equal(frame->payload, "{\"a\":1}");
-        assert_int_equal(seen_in_the_end(NULL), 1);
+        assert_int_equal(seen_by_marker(NULL, "room/marker"), 1);
     }
 }
 
@@ -112,7 +112,7 @@ E2E_TEST(named_twice_the_plugin_takes_an_update_once)
     accepted("live/a/like", "x");
     client_update(solo_client(), "live/a/like", "x");
     expect("live/a", "{\"likes\":3}");
-    assert_int_equal(seen_in_the_end("live/a/like"), 3);
+    assert_int_equal(seen_by_marker("live/a/like", "live/marker/like"), 3);
 }
 
 int main(void)

@@ -80,7 +80,7 @@ E2E_TEST(a_word_is_delivered_as_sent_and_not_stored)
     broker_kill(solo.broker);
     solo_relaunch();
     expect("home/meter", "1");
-    assert_int_equal(seen_in_the_end(NULL), 1);
+    assert_int_equal(seen_by_marker(NULL, "home/marker"), 1);
 }
 
 E2E_TEST(what_is_no_word_starts_a_room)
@@ -158,7 +158,7 @@ E2E_TEST(the_words_option_overrides_either_default)
 static void assert_only_frames(const char *topic, const char *last)
 {
     expect(topic, last);
-    for (size_t i = 0, count = seen_in_the_end(topic); i < count; i++) {
+    for (size_t i = 0, count = seen(topic); i < count; i++) {
         assert_true(client_await(solo.watcher, topic, i)->seq > 0);
     }
     assert_non_null(retained_on(topic));

@@ -27,7 +27,7 @@ E2E_TEST(a_client_counts_once_in_each_room_until_it_leaves)
     accepted("live/1/here", "");
     accepted("live/1/here", "");
     accepted("live/2/here", "");
-    seen_in_the_end(NULL);
+    seen_by_marker(NULL, "live/marker/here");
     expect_viewers("1", 1);
     expect_viewers("2", 1);
     client_disconnect(viewer);
@@ -67,7 +67,7 @@ E2E_TEST(a_takeover_never_counts_a_client_twice)
         expect_viewers("1", 1);
         struct client *second =
             join(solo_client(.id = id, .mqtt311 = kind == 3, .lasting = kind & 2));
-        seen_in_the_end(NULL);
+        seen_by_marker(NULL, "live/marker/here");
         expect_viewers("1", 1);
         client_disconnect(second);
         expect_viewers("1", 0);
@@ -115,7 +115,8 @@ E2E_TEST(leaving_does_not_bring_back_a_deleted_room)
     expect("live/1", "");
     size_t before = seen(NULL);
     client_disconnect(viewer);
-    assert_int_equal(seen_in_the_end(NULL), before);
+    broker_await_log(solo.broker, " disconnected");
+    assert_int_equal(seen_by_marker(NULL, "live/marker/info"), before);
 }
 
 E2E_TEST(users_who_came_and_went_leave_room_for_the_host)

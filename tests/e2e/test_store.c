@@ -78,7 +78,7 @@ E2E_TEST(an_unretained_room_keeps_its_state_and_stays_unretained)
         WAYS_TO_END[way](solo.broker);
         solo_relaunch();
         expect("room/kept", "1");
-        assert_int_equal(seen_in_the_end("room/loose"), 0);
+        assert_int_equal(seen_by_marker("room/loose", "room/marker"), 0);
         assert_int_equal(folds_to("room/loose", "{\"b\":2}", "{\"a\":1,\"b\":2}")->seq, 2);
     }
 }
@@ -111,7 +111,7 @@ E2E_TEST(a_mistyped_filter_loses_nothing)
     solo_relaunch();
     folds_to("rom/b", "1", "1");
     passes("room/a", "");
-    assert_int_equal(seen_in_the_end(NULL), 2);
+    assert_int_equal(seen_by_marker(NULL, "rom/marker"), 2);
     restart_with(QUICK);
     expect("room/a", "{\"a\":1}");
     assert_int_equal(seen("rom/b"), 0);

@@ -74,7 +74,7 @@ E2E_TEST(no_update_no_frame)
 {
     solo_start(NO_STORE QUICK);
     folds_to("room/a", "1", "1");
-    assert_int_equal(seen_in_the_end(NULL), 1);
+    assert_int_equal(seen_by_marker(NULL, "room/marker"), 1);
 }
 
 E2E_TEST(delay_zero_sends_the_first_update_and_holds_the_next)
@@ -82,8 +82,7 @@ E2E_TEST(delay_zero_sends_the_first_update_and_holds_the_next)
     solo_start(NO_STORE OPT "interval 24h\n" OPT "delay 0\n");
     folds_to("room/a", "1", "1");
     accepted("room/a", "2");
-    folds_to("room/b", "3", "3");
-    assert_int_equal(seen_in_the_end("room/a"), 1);
+    assert_int_equal(seen_by_marker("room/a", "room/marker"), 1);
 }
 
 E2E_TEST(a_quiet_room_waits_its_delay_and_a_busy_one_its_interval)
@@ -186,7 +185,7 @@ E2E_TEST(rooms_that_come_due_together_all_go_out)
         assert_true(client_send(solo.writer, text("room/%d", i), "{\"a\":1}", .qos = 1));
     }
     client_await(solo.watcher, NULL, ROOMS - 1);
-    assert_int_equal(seen_in_the_end(NULL), ROOMS);
+    assert_int_equal(seen_by_marker(NULL, "room/marker"), ROOMS);
 }
 
 E2E_TEST(deleting_a_room_is_no_way_past_the_cap)
