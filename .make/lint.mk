@@ -9,6 +9,7 @@ lint: ## Check format, static analysis and warnings
 	@echo warnings; for file in $(PRODUCT_SOURCES); do \
 		$(CC) $(SOURCE_FLAGS) $(WARNINGS) -Werror -O2 -S -o /dev/null $$file || exit; done
 	@echo cppcheck; cppcheck --quiet --error-exitcode=1 --inline-suppr --std=c11 \
+		--include=/usr/include/$$($(CC) -print-multiarch)/sys/queue.h \
 		--enable=warning,portability,performance $(filter -D% -I%,$(SOURCE_FLAGS)) $(PRODUCT_SOURCES)
 	@echo shellcheck; shellcheck -x $(SHELL_FILES)
 	@echo clang-tidy; printf '%s\n' $(filter %.c,$(C_FILES)) | \
