@@ -1,5 +1,6 @@
 /* max_update, max_state, max_rooms and max_memory, and very many busy rooms. */
 #include "base/memory.h"
+#include "support/model.h"
 #include "unit/core_script.h"
 
 /* {"KEY":"   "} of exactly this size. */
@@ -226,6 +227,68 @@ TEST(max_state_is_exact_for_a_room_that_is_busy_between_frames)
     assert_int_equal(core_state(core, "room/a").size, 22001);
 }
 
+#define MANY_LISTS                                                                                 \
+    "max_state 100K\nstate_topic all\ncreate true\nroom host\n"                                    \
+    "room chat/+\nfield /chat/{1}\nfold recent\nkeep 20\n"
+
+static void fill_many_lists(bool at_qos_0)
+{
+    start(MANY_LISTS);
+    for (int i = 0; i < 20 * 300; i++) {
+        accepted(quoted("chat/%d", i % 300).data, quoted("'%0900d'", i).data, .at_qos_0 = at_qos_0);
+        assert_in_range(memory_used(), 0, 2 * core->config->max_state);
+    }
+    struct bytes shown = core_state(core, "all");
+    assert_in_range(shown.size, core->config->max_state - 903, core->config->max_state);
+    assert_non_null(strstr(shown.data, quoted("'299':['%0900d']", 20 * 300 - 1).data));
+    assert_non_null(strstr(shown.data, "\"0\":[]"));
+}
+
+TEST(many_lists_together_hold_little_more_than_max_state)
+{
+    fill_many_lists(false);
+    fill_many_lists(true);
+}
+
+/* Floods some rooms with new members until one is refused, and then sends all that waits. */
+static void fill_memory(const char *fold, const char *payload)
+{
+    start(quoted("max_memory 600K\nmax_state 10M\ncreate true\n"
+                 "room in/+/+\nstate_topic all/{1}\nfield /{2}\nfold %s",
+                 fold)
+              .data);
+    int count = 0;
+    bool has_waited = false;
+    while (core_publish(
+        core, PUBLISH(quoted("in/%d/\1%x", count % 20, count).data, payload, .at_qos_0 = true))) {
+        has_waited |= core->rooms->pending.count > 0;
+        count++;
+    }
+    assert_true(has_waited);
+    assert_says(core->cause.text, "max_memory");
+    size_t max_memory = core->config->max_memory;
+    assert_in_range(memory_used(), max_memory * 9 / 10, max_memory + PAGE_BYTES);
+    run_until_ms(2000);
+    assert_in_range(memory_used(), max_memory * 9 / 10, max_memory + PAGE_BYTES);
+    for (int room = 0; room < 20; room++) {
+        json_t *frame =
+            model_load(bytes_of(core_last_frame(core, quoted("all/%d", room).data)->payload));
+        count -= (int)json_object_size(frame);
+        json_decref(frame);
+    }
+    assert_int_equal(count, 0);
+}
+
+TEST(max_memory_holds_for_every_fold_while_updates_wait)
+{
+    fill_memory("merge", "{'a':1,'b':{},'c':{'':1}}");
+    fill_memory("last", "\1\1\1\1\1\1\1\1\1\1\1\1");
+    fill_memory("count", "");
+    fill_memory("sum", "0.5");
+    fill_memory("recent", "\1\1\1\1");
+    fill_memory("presence", "1");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -243,6 +306,8 @@ int main(void)
         core_test(memory_stays_flat_under_churn),
         core_test(more_busy_rooms_than_have_pending_logs_lose_nothing),
         core_test(max_state_is_exact_for_a_room_that_is_busy_between_frames),
+        core_test(many_lists_together_hold_little_more_than_max_state),
+        core_test(max_memory_holds_for_every_fold_while_updates_wait),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,10 +1,13 @@
 /* Updates at QoS 0 wait in pending logs. Nothing that a user sees may tell them from the others. */
 #include "room/flush.h"
 #include "room/restore.h"
+#include "support/model.h"
 #include "unit/core_script.h"
 #include "unit/dice.h"
 #include "unit/failing_malloc.h"
 #include "json/scan.h"
+
+#include <stdio.h>
 
 enum {
     SEEDS = 200,
@@ -104,6 +107,92 @@ TEST(updates_at_qos_0_give_the_frames_of_those_at_qos_1)
     }
 }
 
+/* An update to a room, which both cores must take or refuse alike. */
+typedef struct publish (*update_maker)(void);
+
+/* Gives the same updates to one core at QoS 0 and to another at QoS 1. Returns how many were
+ * refused. */
+static int compare_qos(const char *options, update_maker make_update, unsigned seeds, int steps)
+{
+    int refusals = 0;
+    for (unsigned seed = 0; seed < seeds; seed++) {
+        struct core *cores[] = {core_new(options), core_new(options)};
+        dice_seed(seed);
+        for (int step = 0; step < steps; step++) {
+            struct publish publish = make_update();
+            bool is_accepted = core_publish(cores[1], publish);
+            publish.at_qos_0 = true;
+            if (core_publish(cores[0], publish) != is_accepted) {
+                fail_msg("seed %u, step %d: only one refused %s", seed, step, publish.topic);
+            }
+            refusals += !is_accepted;
+            nanos pause = roll(12) ? MILLISECOND : 2 * SECOND;
+            core_run_for(cores[0], pause);
+            core_run_for(cores[1], pause);
+        }
+        assert_same_frames(seed, cores[0], cores[1]);
+        for (size_t i = 0; i < cores[0]->frame_count; i++) {
+            assert_in_range(cores[0]->frames[i].size, 0, cores[0]->config->max_state);
+        }
+        core_free(cores[0]);
+        core_free(cores[1]);
+    }
+    return refusals;
+}
+
+#define ONE_ROOM "state_topic all\ncreate true\nroom host\n"
+
+static struct publish make_patch(void)
+{
+    static struct buffer payload;
+    buffer_rewind(&payload, 0);
+    dice_put_object(&payload, 3, true);
+    return (struct publish){.topic = PICK("host", "host", "merge/a", "last/b"),
+                            .payload = buffer_bytes(&payload)};
+}
+
+TEST(keys_that_repeat_within_and_among_waiting_patches_count_as_at_qos_1)
+{
+    compare_qos(ONE_ROOM "room merge/+\nfield /{1}\nroom last/+\nfield /{1}\nfold last\n",
+                make_patch, 100, 60);
+}
+
+/* Its keys and its text take up to six times their bytes as JSON. */
+static struct publish make_escaped_update(void)
+{
+    char text[64] = {0};
+    memset(text, *PICK("\1", "\1", "\\", "x"), 1 + roll(sizeof text - 1));
+    const char *fold = PICK("host", "merge", "last", "count", "sum", "recent", "presence");
+    unsigned name = (unsigned)roll(12);
+    if (*fold == 'h') {
+        char key[6 * 40 + 1] = "";
+        for (unsigned i = 0; i < 3 * name; i++) {
+            memcpy(key + 6 * i, "\\u0001", 6);
+        }
+        return PUBLISH("host", quoted("{'%s':%s}", key, PICK("1", "{}", "null")).data);
+    }
+    return PUBLISH(
+        quoted("%s/%.*s%s", fold, (int)name + 1, "\\\\\\\\\\\\\1\1\1\1\1\1", PICK("", "", "/'"))
+            .data,
+        roll(4) == 0   ? ""
+        : *fold == 's' ? "999999999999.999999"
+                       : text);
+}
+
+TEST(max_state_refuses_the_same_updates_whether_or_not_they_could_wait)
+{
+    for (int max_state = 400; max_state <= 6400; max_state *= 2) {
+        char options[600];
+        snprintf(options, sizeof options,
+                 "max_state %d\n" ONE_ROOM "room merge/#\nfield /m/{1}\n"
+                 "room last/#\nfield /l/{1}\nfold last\nroom count/#\nfield /c/{1}\nfold count\n"
+                 "room sum/#\nfield /s/{1}\nfold sum\nroom recent/#\nfield /r/{1}\nfold recent\n"
+                 "keep 1\nroom presence/#\nfield /p/{1}\nfold presence\n",
+                 max_state);
+        assert_true(compare_qos(options, make_escaped_update, 10, 400) > 0);
+    }
+}
+
 static bool flood(const char *input, int number)
 {
     return core_publish(core, PUBLISH(quoted("live/a/%s", input).data, quoted("%d", number).data,
@@ -171,14 +260,150 @@ TEST(without_memory_a_flood_counts_exactly_what_it_accepted)
     }
 }
 
+/* What a start after a crash would find, which is not the records still in memory. */
+static void assert_journaled(const char *topic, const char *expected)
+{
+    struct core *reader = core_new(LIVE_BLOCKS);
+    assert_int_equal(rooms_replay(reader->rooms, buffer_bytes(&core->journal)), RESTORE_OK);
+    assert_string_equal(core_state(reader, topic).data, quoted("%s", expected).data);
+    core_free(reader);
+}
+
+static void start_three_rooms(void)
+{
+    start_flood();
+    accepted("live/b/info", "{}");
+    accepted("live/c/info", "{}");
+}
+
+TEST(an_acknowledgement_journals_its_clients_earlier_updates_and_not_those_of_a_later_client)
+{
+    start_three_rooms();
+    accepted("live/a/like", "", .client = 1, .at_qos_0 = true);
+    accepted("live/b/like", "", .client = 2, .at_qos_0 = true);
+    accepted("live/c/like", "", .client = 3);
+    assert_journaled("live/a", "{}");
+    accepted("live/c/like", "", .client = 1);
+    assert_journaled("live/a", "{'likes':1}");
+    assert_journaled("live/b", "{}");
+    assert_journaled("live/c", "{'likes':2}");
+    refused("decimal", "live/c/tip", "much", .client = 2);
+    assert_journaled("live/b", "{'likes':1}");
+}
+
+TEST(an_acknowledgement_journals_every_log_that_its_client_wrote_to)
+{
+    start_three_rooms();
+    accepted("live/a/like", "", .client = 2, .at_qos_0 = true);
+    accepted("live/b/like", "", .client = 1, .at_qos_0 = true);
+    for (int i = 0; i < 50; i++) {
+        accepted("live/a/like", "", .client = 1, .at_qos_0 = true);
+    }
+    accepted("live/c/like", "", .client = 1);
+    assert_journaled("live/a", "{'likes':51}");
+    assert_journaled("live/b", "{'likes':1}");
+}
+
+TEST(an_acknowledged_departure_is_journaled)
+{
+    start_flood();
+    accepted("live/a/here", "1");
+    accepted("live/a/here", "");
+    assert_journaled("live/a", "{'viewers':0}");
+}
+
+TEST(an_update_at_qos_0_is_journaled_long_before_a_slow_frame)
+{
+    start("interval 1m\n" LIVE_BLOCKS);
+    rooms_resume(core->rooms);
+    accepted("live/a/info", "{}");
+    accepted("live/a/like", "", .at_qos_0 = true);
+    assert_journaled("live/a", "{}");
+    run_until_ms(550);
+    assert_journaled("live/a", "{'likes':1}");
+}
+
+#define SEATS                                                                                      \
+    "expire 3s\ninterval 100ms\n" ONE_ROOM "room here\nfield /here\nfold presence\n"               \
+    "room seat/+\nfield /seat/{1}\nfold presence\n"
+
+/* A bit for each client that is at /here, /seat/a and /seat/b. */
+struct attendance {
+    unsigned clients[3];
+    bool has_here;
+};
+
+static void take_presence_step(struct attendance *model)
+{
+    static const char *const TOPICS[] = {"here", "seat/a", "seat/b"};
+    unsigned client = (unsigned)roll(CLIENTS);
+    size_t field = roll(COUNT_OF(TOPICS));
+    size_t kind = roll(20);
+    if (kind < 10) {
+        accepted(TOPICS[field], "1", .client = client, .at_qos_0 = roll(8));
+        model->clients[field] |= 1U << client;
+        model->has_here |= field == 0;
+    } else if (kind < 14) {
+        accepted(TOPICS[field], "", .client = client, .at_qos_0 = roll(8));
+        model->clients[field] &= ~(1U << client);
+    } else if (kind < 18) {
+        /* The next connection gets the same address, as it often does in a broker. */
+        core_disconnect(core, client);
+        for (size_t i = 0; i < COUNT_OF(TOPICS); i++) {
+            model->clients[i] &= ~(1U << client);
+        }
+    } else if (kind == 18) {
+        accepted("host", "", .retained = true, .at_qos_0 = roll(2));
+        *model = (struct attendance){0};
+    } else {
+        core_run_for(core, 4 * SECOND);
+        *model = (struct attendance){0};
+    }
+}
+
+static void assert_headcount(const json_t *member, unsigned clients, bool shows_0)
+{
+    assert_int_equal(member != NULL, clients || shows_0);
+    assert_int_equal(json_number_value(member), __builtin_popcount(clients));
+}
+
+TEST(presence_is_right_through_deletions_expiry_and_reconnects)
+{
+    for (unsigned seed = 0; seed < SEEDS; seed++) {
+        struct attendance model = {0};
+        start(SEATS);
+        dice_seed(seed);
+        for (int step = 0; step < 100; step++) {
+            take_presence_step(&model);
+            core_run_for(core, (nanos)roll(3) * 10 * MILLISECOND);
+            if (roll(6) == 0) {
+                json_t *shown = model_load(core_state(core, "all"));
+                json_t *seats = json_object_get(shown, "seat");
+                assert_headcount(json_object_get(shown, "here"), model.clients[0], model.has_here);
+                assert_headcount(json_object_get(seats, "a"), model.clients[1], false);
+                assert_headcount(json_object_get(seats, "b"), model.clients[2], false);
+                json_decref(shown);
+            }
+        }
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         core_test(updates_at_qos_0_give_the_frames_of_those_at_qos_1),
+        core_test(keys_that_repeat_within_and_among_waiting_patches_count_as_at_qos_1),
+        core_test(max_state_refuses_the_same_updates_whether_or_not_they_could_wait),
         core_test(a_flood_of_mixed_inputs_makes_few_records),
         core_test(a_flood_of_large_patches_with_the_same_keys_makes_few_records),
         core_test(a_list_of_the_deepest_items_is_read_back),
         core_test(without_memory_a_flood_counts_exactly_what_it_accepted),
+        core_test(
+            an_acknowledgement_journals_its_clients_earlier_updates_and_not_those_of_a_later_client),
+        core_test(an_acknowledgement_journals_every_log_that_its_client_wrote_to),
+        core_test(an_acknowledged_departure_is_journaled),
+        core_test(an_update_at_qos_0_is_journaled_long_before_a_slow_frame),
+        core_test(presence_is_right_through_deletions_expiry_and_reconnects),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,4 +1,4 @@
-/* The small parts that the rooms are built from. */
+/* The small structures that the rooms are built from. */
 #include "base/memory.h"
 #include "unit/core_script.h"
 #include "unit/dice.h"

@@ -243,6 +243,53 @@ TEST(a_frame_that_is_newly_retained_is_not_skipped)
     assert_frames("0 room/a #1 1\n2000 room/a #2 1\n");
 }
 
+/* Gives each room one update, some time apart. Returns the most that a frame was late. */
+static nanos worst_lateness(const char *interval, nanos length, int rooms, nanos apart)
+{
+    start(quoted("interval %s", interval).data);
+    for (int i = 0; i < rooms; i++) {
+        core_run_until(core, i * apart);
+        accepted(quoted("room/%d", i).data, "1");
+    }
+    core_run_for(core, 2 * length);
+    assert_int_equal(core->frame_count, rooms);
+    nanos worst = 0;
+    for (int i = 0; i < rooms; i++) {
+        const struct sent_frame *frame = &core->frames[i];
+        nanos due = strtol(frame->topic + strlen("room/"), NULL, 10) * apart + length;
+        assert_true(frame->at >= due);
+        worst = later(worst, frame->at - due);
+    }
+    return worst;
+}
+
+TEST(a_busy_broker_sends_frames_together_at_most_1_percent_or_8_ms_late)
+{
+    nanos apart = MILLISECOND / 30;
+    assert_in_range(worst_lateness("10ms", 10 * MILLISECOND, 2000, apart), 1, MILLISECOND / 10);
+    assert_in_range(worst_lateness("200ms", 200 * MILLISECOND, 2000, apart), 1, 2 * MILLISECOND);
+    assert_in_range(worst_lateness("1m", 60 * SECOND, 2000, apart), 1, 8 * MILLISECOND);
+}
+
+TEST(a_broker_with_few_frames_waiting_sends_each_on_time)
+{
+    assert_int_equal(worst_lateness("1s", SECOND, 60, MILLISECOND / 30), 0);
+    assert_int_equal(worst_lateness("1s", SECOND, 500, 20 * MILLISECOND), 0);
+}
+
+TEST(an_urgent_frame_does_not_wait_for_a_busy_brokers_rest)
+{
+    start("urgent /on");
+    for (int i = 0; i < 200; i++) {
+        run_until_ms(i);
+        accepted(quoted("room/%d", i).data, "{}");
+    }
+    run_until_ms(1001);
+    assert_frames("1000 room/0 #1 {}\n");
+    accepted("room/199", "{'on':1}");
+    assert_frames("1001 room/199 #1 {'on':1}\n");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -266,6 +313,9 @@ int main(void)
         core_test(an_unchanged_frame_is_sent_unless_told_to_skip),
         core_test(the_first_frame_after_the_last_writer_left_is_never_skipped),
         core_test(a_frame_that_is_newly_retained_is_not_skipped),
+        core_test(a_busy_broker_sends_frames_together_at_most_1_percent_or_8_ms_late),
+        core_test(a_broker_with_few_frames_waiting_sends_each_on_time),
+        core_test(an_urgent_frame_does_not_wait_for_a_busy_brokers_rest),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,5 +1,6 @@
 /* Members that do not wait for the interval: `urgent` and `event`. */
 #include "unit/core_script.h"
+#include "unit/failing_malloc.h"
 
 static void update_at(nanos milliseconds, const char *payload)
 {
@@ -265,6 +266,23 @@ TEST(an_event_member_is_in_no_frame_whichever_block_wrote_it)
     assert_frames("0 all #0 {'a':1,'action':{'new':1}}\n1000 all #1 {'a':1}\n");
 }
 
+TEST(an_event_in_a_large_room_copies_only_a_few_pages)
+{
+    start("event /press");
+    for (int i = 0; i < 5000; i++) {
+        accepted("room/a", quoted("{'member %d':1}", i).data, .at_qos_0 = true);
+    }
+    accepted("room/a", "{'press':1}");
+    failing_malloc_arm(10);
+    accepted("room/a", "{'press':2}");
+    assert_false(failing_malloc_disarm());
+
+    struct bytes members = core_state(core, "room/a");
+    const char *event = core->frames[core->frame_count - 1].payload;
+    assert_memory_equal(event, members.data, members.size - 1);
+    assert_string_equal(event + members.size - 1, ",\"press\":2}");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -287,6 +305,7 @@ int main(void)
         core_test(urgent_words_are_new_booleans_and_words_at_any_depth),
         core_test(urgent_words_go_with_pointers_events_and_fields),
         core_test(an_event_member_is_in_no_frame_whichever_block_wrote_it),
+        core_test(an_event_in_a_large_room_copies_only_a_few_pages),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
