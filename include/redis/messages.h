@@ -1,20 +1,20 @@
 /* What the cluster logic and the Redis thread say to each other.
  *
- * `number` is the connection: it rises with each LINK_UP. A command for any other connection than
- * the current one is dropped unanswered. Each lane answers its commands once each, in order,
- * until a LINK_DOWN, after which the fate of unanswered commands is unknown.
+ * The link holds two connections, and `number` names the pair: it rises with each LINK_UP. A
+ * command for any other pair is dropped unanswered. Each connection answers its commands once each,
+ * in order, until a LINK_DOWN, after which the fate of unanswered commands is unknown.
  */
 #pragma once
 
 enum link_message {
     /* To Redis. The body is the command's words, each written with buffer_put_sized. */
     LINK_COMMAND,
-    LINK_BLOCKING_COMMAND, /* on a lane of its own; may block for up to a second */
+    LINK_BLOCKING_COMMAND, /* on the second connection; may block for up to a second */
 
     /* From Redis. */
     LINK_REPLY,  /* the command's tag; its strings and integers (in decimal), flattened depth
                     first, each written with buffer_put_sized; a nil adds nothing */
-    LINK_UP,     /* both lanes are ready; the body is the server's address, for the log */
+    LINK_UP,     /* both connections are ready; the body is the server's address, for the log */
     LINK_DOWN,   /* a connection ended or an attempt failed; the body is the cause, for the log */
     LINK_NOTICE, /* the body is a warning for the log */
 };

@@ -3,27 +3,21 @@
  * For the link's thread, but for create and destroy while that thread does not run. */
 #pragma once
 
-#include "redis/lane.h"
+#include "redis/connection.h"
 
 struct sentinels;
 
-/* Called from the event loop. They borrow their arguments. */
-struct sentinel_handlers {
-    /* For every answer, changed or not. */
-    void (*named)(void *owner, const struct endpoint *master);
-    /* Each Sentinel in turn has failed. The asking goes on. */
-    void (*failed)(void *owner, const char *cause);
-};
+/* Called from the event loop, for every answer, changed or not. When each Sentinel in turn has
+ * failed, `master` is NULL and `cause` says why; the asking goes on. Borrows its arguments. */
+typedef void sentinels_answer(void *owner, const struct endpoint *master, const char *cause);
 
-/* Borrows all three. NULL when out of memory. */
-struct sentinels *sentinels_create(const struct lane_setup *setup,
-                                   const struct sentinel_handlers *handlers, void *owner);
-
-/* Takes NULL. */
+/* Borrows `setup` and `owner`. NULL when out of memory, which sentinels_destroy takes. */
+struct sentinels *sentinels_create(const struct connection_setup *setup, sentinels_answer *answer,
+                                   void *owner);
 void sentinels_destroy(struct sentinels *sentinels);
 
 /* Asks now, unless a question is under way. */
 void sentinels_ask(struct sentinels *sentinels);
 
 /* Turns to the next Sentinel, because this one's answer led to no master. */
-void sentinels_doubt(struct sentinels *sentinels);
+void sentinels_try_next(struct sentinels *sentinels);

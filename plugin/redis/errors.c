@@ -1,6 +1,6 @@
 #include "redis/errors.h"
 
-#define QUOTE_MAX 200
+#include <string.h>
 
 /* Searched for anywhere in the text, since Redis 6 wraps an error that a script met. */
 static const struct {
@@ -24,42 +24,39 @@ static const struct {
     {"max number of clients", "it has too many clients; raise its maxclients"},
 };
 
-bool error_mentions(struct bytes error, const char *words)
+static void cut_at(char *text, const char *words)
 {
-    return error.size && memmem(error.data, error.size, words, strlen(words));
+    char *found = words && *words ? strstr(text, words) : NULL;
+    if (found) {
+        *found = '\0';
+    }
 }
 
-static struct bytes cut_at(struct bytes text, const char *words)
-{
-    const char *found = text.size ? memmem(text.data, text.size, words, strlen(words)) : NULL;
-    return found ? bytes_between(text.data, found) : text;
-}
-
-void error_explain(struct bytes error, const char *password, struct problem *cause)
+struct problem error_explain(char *error, const char *password)
 {
     /* The rest differs from one command to the next, and echoes arguments such as a password. */
-    error = cut_at(cut_at(error, ", with args"), ", on @user_script");
-    const size_t script_suffix = strlen(" script: ") + 40;
-    if (error.size > script_suffix &&
-        memcmp(error.data + error.size - script_suffix, " script: ", strlen(" script: ")) == 0) {
-        error.size -= script_suffix;
+    cut_at(error, ", with args");
+    cut_at(error, ", on @user_script");
+    const size_t script_suffix = strlen(" script: ") + 40; /* a SHA-1 in hex */
+    char *suffix = strlen(error) > script_suffix ? error + strlen(error) - script_suffix : NULL;
+    if (suffix && strstr(suffix, " script: ") == suffix) {
+        *suffix = '\0';
     }
+    struct problem cause;
     for (size_t i = 0; i < sizeof known_errors / sizeof *known_errors; i++) {
-        if (error_mentions(error, known_errors[i].mark)) {
-            problem_set(cause, "%s", known_errors[i].cause);
-            return;
+        if (strstr(error, known_errors[i].mark)) {
+            problem_set(&cause, "%s", known_errors[i].cause);
+            return cause;
         }
     }
-    bool is_acl = error_mentions(error, "NOPERM ") || error_mentions(error, "ACL failure") ||
-                  error_mentions(error, "The user executing the script");
-    if (password && *password) {
-        error = cut_at(error, password);
+    bool is_acl = strstr(error, "NOPERM ") || strstr(error, "ACL failure") ||
+                  strstr(error, "The user executing the script");
+    cut_at(error, password);
+    for (char *at = error; *at; at++) {
+        *at = (char)(*at >= ' ' && *at <= '~' ? *at : '?');
     }
-    char quote[QUOTE_MAX + 1] = "";
-    for (size_t i = 0; i < error.size && i < QUOTE_MAX; i++) {
-        quote[i] = (char)(error.data[i] >= ' ' && error.data[i] <= '~' ? error.data[i] : '?');
-    }
-    problem_set(cause, "%s (%s)",
+    problem_set(&cause, "%s (%.200s)",
                 is_acl ? "its ACL denies this user a command or key" : "it answers with an error",
-                quote);
+                error);
+    return cause;
 }

@@ -1,5 +1,7 @@
 #include "redis/greeting.h"
 
+#include "redis/errors.h"
+
 #include <stdio.h>
 
 enum step {
@@ -9,27 +11,28 @@ enum step {
     STEP_INFO,
 };
 
-void greeting_log_in(struct lane *lane, int tag, const char *user, const char *password)
+void greeting_log_in(struct connection *connection, int tag, const char *user, const char *password)
 {
-    lane_say(lane, tag,
-             user ? (const char *[]){"AUTH", user, password, NULL}
-                  : (const char *[]){"AUTH", password, NULL});
+    connection_say(connection, tag,
+                   user ? (const char *[]){"AUTH", user, password, NULL}
+                        : (const char *[]){"AUTH", password, NULL});
 }
 
-void greeting_send(struct lane *lane, const struct lane_setup *setup)
+void greeting_send(struct connection *connection, const struct connection_setup *setup)
 {
     const struct redis_settings *settings = setup->settings;
     if (settings->user || setup->password) {
-        greeting_log_in(lane, STEP_AUTH, settings->user, setup->password ? setup->password : "");
+        greeting_log_in(connection, STEP_AUTH, settings->user,
+                        setup->password ? setup->password : "");
     }
     /* Unlike ROLE and INFO, HELLO tells every user the role and the mode. */
-    lane_say(lane, STEP_HELLO, (const char *[]){"HELLO", "2", NULL});
+    connection_say(connection, STEP_HELLO, (const char *[]){"HELLO", "2", NULL});
     if (settings->database) {
         char number[12];
         snprintf(number, sizeof number, "%d", settings->database);
-        lane_say(lane, STEP_SELECT, (const char *[]){"SELECT", number, NULL});
+        connection_say(connection, STEP_SELECT, (const char *[]){"SELECT", number, NULL});
     }
-    lane_say(lane, STEP_INFO, (const char *[]){"INFO", NULL});
+    connection_say(connection, STEP_INFO, (const char *[]){"INFO", NULL});
 }
 
 static bool starts_with(struct bytes text, const char *start)
@@ -44,31 +47,24 @@ static const char *objection_to_version(struct bytes version)
     return is_old ? "it is too old; Redis 6.2 or later is needed" : NULL;
 }
 
-/* NULL if there is none. */
+/* Why the server will not do, by its reply to HELLO, or NULL. */
 static const char *objection_to(struct reader hello)
 {
-    static const struct {
-        const char *key;
-        const char *value;
-        const char *objection;
-    } unfit[] = {
-        {"mode", "cluster", "it runs in cluster mode; use a Redis with cluster-enabled no"},
-        {"mode", "sentinel", "it is a Sentinel; name it in redis_sentinel"},
-        {"role", "replica", "it is a replica, not the master"},
-    };
-    while (hello.left) {
+    const char *objection = NULL;
+    while (hello.left && !objection) {
         struct bytes key = read_sized(&hello);
         struct bytes value = read_sized(&hello);
-        if (bytes_equal(key, bytes_of("version")) && objection_to_version(value)) {
-            return objection_to_version(value);
-        }
-        for (size_t i = 0; i < sizeof unfit / sizeof *unfit; i++) {
-            if (bytes_equal(key, bytes_of(unfit[i].key)) && starts_with(value, unfit[i].value)) {
-                return unfit[i].objection;
-            }
+        if (bytes_equal(key, bytes_of("version"))) {
+            objection = objection_to_version(value);
+        } else if (bytes_equal(key, bytes_of("mode")) && starts_with(value, "cluster")) {
+            objection = "it runs in cluster mode; use a Redis with cluster-enabled no";
+        } else if (bytes_equal(key, bytes_of("mode")) && starts_with(value, "sentinel")) {
+            objection = "it is a Sentinel; name it in redis_sentinel";
+        } else if (bytes_equal(key, bytes_of("role")) && starts_with(value, "replica")) {
+            objection = "it is a replica, not the master";
         }
     }
-    return NULL;
+    return objection;
 }
 
 /* What follows the label in a reply to INFO. Empty if it is not there. */
@@ -92,38 +88,37 @@ static void warn_of_eviction(struct bytes rest, struct problem *warning)
 
 /* ACLs and proxies refuse HELLO and INFO in any words, and the link does without both. These errors
  * are about the connection instead, and every later command would get them too. */
-static bool ends_greeting(const struct message *reply)
+static bool ends_greeting(int step, const char *error)
 {
     static const char *const MARKS[] = {"NOAUTH ",     "DENIED ", "LOADING ",
                                         "MASTERDOWN ", "BUSY ",   "ERR max number of clients"};
-    bool ends = reply->tag == STEP_AUTH || reply->tag == STEP_SELECT;
+    bool ends = step == STEP_AUTH || step == STEP_SELECT;
     for (size_t i = 0; i < sizeof MARKS / sizeof *MARKS; i++) {
-        ends |= starts_with(buffer_bytes(&reply->body), MARKS[i]);
+        ends |= starts_with(bytes_of(error), MARKS[i]);
     }
     return ends;
 }
 
-bool greeting_hear(struct lane *lane, const struct message *reply, bool is_error,
-                   struct problem *warning)
+bool greeting_check(struct connection *connection, const struct connection_setup *setup,
+                    const struct message *reply, char *error, struct problem *warning)
 {
     struct reader values = reader_of(buffer_bytes(&reply->body));
     const char *objection = NULL;
     warning->text[0] = '\0';
-    if (is_error) {
-        if (ends_greeting(reply)) {
-            lane_fail_on_error(lane, reply);
-            return false;
-        }
-    } else if (reply->tag == STEP_HELLO) {
+    if (error && ends_greeting(reply->tag, error)) {
+        connection_fail(connection, error_explain(error, setup->password).text);
+        return false;
+    }
+    if (!error && reply->tag == STEP_HELLO) {
         objection = objection_to(values);
-    } else if (reply->tag == STEP_INFO) {
+    } else if (!error && reply->tag == STEP_INFO) {
         struct bytes info = read_sized(&values);
         /* Redis 5 has no HELLO to tell its version. */
         objection = objection_to_version(info_after(info, "\nredis_version:"));
         warn_of_eviction(info_after(info, "\nmaxmemory_policy:"), warning);
     }
     if (objection) {
-        lane_fail(lane, objection);
+        connection_fail(connection, objection);
     }
     return reply->tag == STEP_INFO && !objection;
 }

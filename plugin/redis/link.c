@@ -5,7 +5,8 @@
 
 #include <errno.h>
 #include <event2/event.h>
-#include <semaphore.h>
+#include <event2/event_struct.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
@@ -14,15 +15,14 @@
 #define PASSWORD_MAX 4096
 
 struct link {
-    struct lane_setup setup;
+    struct connection_setup setup;
     struct session *session;
     struct mailbox commands;
     struct mailbox reports;
-    int doorbell; /* an eventfd, rung for commands and for the stop */
-    struct event *ringing;
+    int doorbell; /* an eventfd, rung for the start, for commands and for the stop */
+    struct event ringing;
     atomic_bool is_stopping;
     bool is_running;
-    sem_t may_begin;
     pthread_t thread;
     char password[PASSWORD_MAX + 1]; /* from the file */
 };
@@ -74,48 +74,27 @@ static bool read_password(struct link *link, const char *path, struct problem *p
     return true;
 }
 
-static bool read_files(struct link *link, struct problem *problem)
-{
-    const struct redis_settings *settings = link->setup.settings;
-    if (settings->password_file && !read_password(link, settings->password_file, problem)) {
-        return false;
-    }
-    if (settings->tls) {
-        link->setup.tls = tls_context_create(settings, problem);
-    }
-    return !settings->tls || link->setup.tls;
-}
-
-static bool prepare_loop(struct link *link)
-{
-    link->setup.base = event_base_new();
-    if (!link->setup.base) {
-        return false;
-    }
-    link->ringing =
-        event_new(link->setup.base, link->doorbell, EV_READ | EV_PERSIST, on_ring, link);
-    link->session = session_create(&link->setup, &link->reports);
-    return link->ringing && link->session && event_add(link->ringing, NULL) == 0;
-}
-
 static void *run(void *context)
 {
     struct link *link = context;
-    while (sem_wait(&link->may_begin) != 0) {
-    }
+    poll(&(struct pollfd){.fd = link->doorbell, .events = POLLIN}, 1, -1); /* for link_start */
     if (!atomic_load(&link->is_stopping)) {
         event_base_dispatch(link->setup.base);
     }
     return NULL;
 }
 
-static bool prepare_thread(struct link *link)
+static bool start_thread(struct link *link, struct problem *problem)
 {
-    sem_init(&link->may_begin, 0, 0);
-    link->doorbell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    link->is_running = link->doorbell >= 0 && prepare_loop(link) &&
+    link->is_running = (link->doorbell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) >= 0 &&
+                       (link->setup.base = event_base_new()) &&
+                       (link->session = session_create(&link->setup, &link->reports)) &&
+                       event_assign(&link->ringing, link->setup.base, link->doorbell,
+                                    EV_READ | EV_PERSIST, on_ring, link) == 0 &&
+                       event_add(&link->ringing, NULL) == 0 &&
                        thread_start(&link->thread, "roomstate-redis", run, link) == 0;
-    return link->is_running;
+    return link->is_running ||
+           problem_set(problem, "cannot set up the link to Redis: out of memory or descriptors");
 }
 
 struct link *link_create(const struct redis_settings *settings, struct wake_up wake_up,
@@ -126,15 +105,14 @@ struct link *link_create(const struct redis_settings *settings, struct wake_up w
         problem_set(problem, "cannot set up the link to Redis: out of memory");
         return NULL;
     }
-    link->setup = (struct lane_setup){.settings = settings, .password = settings->password};
+    link->setup = (struct connection_setup){.settings = settings, .password = settings->password};
     link->commands.wake_up = (struct wake_up){ring, link};
     link->reports.wake_up = wake_up;
     link->doorbell = -1;
-    if (read_files(link, problem)) {
-        if (prepare_thread(link)) {
-            return link;
-        }
-        problem_set(problem, "cannot set up the link to Redis: out of memory or descriptors");
+    if ((!settings->password_file || read_password(link, settings->password_file, problem)) &&
+        (!settings->tls || (link->setup.tls = tls_context_create(settings, problem))) &&
+        start_thread(link, problem)) {
+        return link;
     }
     link_destroy(link);
     return NULL;
@@ -142,7 +120,7 @@ struct link *link_create(const struct redis_settings *settings, struct wake_up w
 
 void link_start(struct link *link)
 {
-    sem_post(&link->may_begin);
+    ring(link);
 }
 
 void link_send(struct link *link, struct message *command)
@@ -162,16 +140,12 @@ void link_destroy(struct link *link)
     }
     if (link->is_running) {
         atomic_store(&link->is_stopping, true);
-        sem_post(&link->may_begin);
         ring(link);
         pthread_join(link->thread, NULL);
     }
     session_destroy(link->session);
-    if (link->ringing) {
-        event_free(link->ringing);
-    }
     if (link->setup.base) {
-        event_base_free(link->setup.base);
+        event_base_free(link->setup.base); /* removes `ringing` too */
     }
     if (link->doorbell >= 0) {
         close(link->doorbell);

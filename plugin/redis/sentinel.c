@@ -1,8 +1,10 @@
 #include "redis/sentinel.h"
 
+#include "redis/errors.h"
 #include "redis/greeting.h"
 
 #include <event2/event.h>
+#include <event2/event_struct.h>
 #include <netdb.h>
 #include <stdlib.h>
 
@@ -14,48 +16,49 @@ enum question {
 };
 
 struct sentinels {
-    const struct lane_setup *setup;
-    const struct sentinel_handlers *handlers;
+    const struct connection_setup *setup;
+    sentinels_answer *answer;
     void *owner;
-    struct lane *lane;
-    struct event *poll;
+    struct connection *connection;
+    struct event poll;
     size_t current;
-    size_t failures; /* in a row */
+    size_t failures;       /* in a row */
+    struct problem causes; /* of those failures, each after a "; " */
     int logins_left;
     bool is_open;
     bool is_asking;
-    struct problem causes[]; /* each Sentinel's last failure */
 };
 
 static void ask_for_master(struct sentinels *sentinels)
 {
     const char *master = sentinels->setup->settings->master;
-    lane_say(sentinels->lane, QUESTION_MASTER,
-             (const char *[]){"SENTINEL", "get-master-addr-by-name", master, NULL});
+    connection_say(sentinels->connection, QUESTION_MASTER,
+                   (const char *[]){"SENTINEL", "get-master-addr-by-name", master, NULL});
 }
 
 void sentinels_ask(struct sentinels *sentinels)
 {
     if (!sentinels->is_open) {
-        lane_open(sentinels->lane, &sentinels->setup->settings->sentinels[sentinels->current]);
+        connection_open(sentinels->connection,
+                        &sentinels->setup->settings->sentinels[sentinels->current]);
     } else if (!sentinels->is_asking) {
         ask_for_master(sentinels);
     }
     sentinels->is_open = sentinels->is_asking = true;
 }
 
-void sentinels_doubt(struct sentinels *sentinels)
+void sentinels_try_next(struct sentinels *sentinels)
 {
-    lane_close(sentinels->lane);
+    connection_close(sentinels->connection);
     sentinels->is_open = false;
     sentinels->current = (sentinels->current + 1) % sentinels->setup->settings->sentinel_count;
 }
 
-static void on_connected(void *owner, struct lane *lane)
+static void on_connected(void *owner, struct connection *connection)
 {
-    (void)lane;
+    (void)connection;
     struct sentinels *sentinels = owner;
-    const struct lane_setup *setup = sentinels->setup;
+    const struct connection_setup *setup = sentinels->setup;
     sentinels->logins_left = !setup->password ? 0 : setup->settings->user ? 2 : 1;
     ask_for_master(sentinels);
 }
@@ -64,9 +67,9 @@ static void on_connected(void *owner, struct lane *lane)
  * time, because Redis 8 leaves a failed AUTH unanswered while it has other replies to write. */
 static void log_in_and_ask(struct sentinels *sentinels)
 {
-    const struct lane_setup *setup = sentinels->setup;
+    const struct connection_setup *setup = sentinels->setup;
     const char *user = --sentinels->logins_left ? setup->settings->user : NULL;
-    greeting_log_in(sentinels->lane, QUESTION_AUTH, user, setup->password);
+    greeting_log_in(sentinels->connection, QUESTION_AUTH, user, setup->password);
     ask_for_master(sentinels);
 }
 
@@ -82,37 +85,39 @@ static bool read_word(struct reader *reader, const char *allowed, char *word, si
     return strspn(word, allowed) == bytes.size;
 }
 
-static void hear_master(struct sentinels *sentinels, struct reader answer)
+static void read_master(struct sentinels *sentinels, struct reader answer)
 {
     static const char host_characters[] =
         "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-_:%";
     char host[NI_MAXHOST];
     char port[6];
     if (!answer.left) {
-        lane_fail(sentinels->lane, "it knows no master of that name; check redis_master");
+        connection_fail(sentinels->connection,
+                        "it knows no master of that name; check redis_master");
     } else if (!read_word(&answer, host_characters, host, sizeof host) ||
                !read_word(&answer, "0123456789", port, sizeof port) ||
                strtol(port, NULL, 10) > UINT16_MAX) {
-        lane_fail(sentinels->lane, "its answer is no address");
+        connection_fail(sentinels->connection, "its answer is no address");
     } else {
-        lane_settle(sentinels->lane);
+        connection_mark_ready(sentinels->connection);
         sentinels->failures = 0;
         sentinels->is_asking = false;
         struct endpoint master = {host, (int)strtol(port, NULL, 10)};
-        sentinels->handlers->named(sentinels->owner, &master);
+        sentinels->answer(sentinels->owner, &master, NULL);
     }
 }
 
-static void on_replied(void *owner, struct lane *lane, struct message *reply, bool is_error)
+static void on_replied(void *owner, struct connection *connection, struct message *reply,
+                       char *error)
 {
     struct sentinels *sentinels = owner;
     if (reply->tag == QUESTION_MASTER) {
-        if (!is_error) {
-            hear_master(sentinels, reader_of(buffer_bytes(&reply->body)));
+        if (!error) {
+            read_master(sentinels, reader_of(buffer_bytes(&reply->body)));
         } else if (sentinels->logins_left) {
             log_in_and_ask(sentinels);
         } else {
-            lane_fail_on_error(lane, reply);
+            connection_fail(connection, error_explain(error, sentinels->setup->password).text);
         }
     }
     message_free(reply);
@@ -122,20 +127,17 @@ static void on_failed(void *owner, const char *cause)
 {
     struct sentinels *sentinels = owner;
     const struct redis_settings *settings = sentinels->setup->settings;
-    problem_set(&sentinels->causes[sentinels->current], "%s", cause);
-    sentinels_doubt(sentinels);
+    struct problem text = sentinels->causes;
+    problem_set(&sentinels->causes, "%s; %s", sentinels->failures ? text.text : "", cause);
+    sentinels_try_next(sentinels);
     if (++sentinels->failures < settings->sentinel_count) {
         sentinels_ask(sentinels);
-        return;
+    } else {
+        sentinels->failures = 0;
+        problem_set(&text, "no Sentinel names the master %s%s", settings->master,
+                    sentinels->causes.text);
+        sentinels->answer(sentinels->owner, NULL, text.text);
     }
-    sentinels->failures = 0;
-    struct problem all;
-    problem_set(&all, "no Sentinel names the master %s", settings->master);
-    for (size_t i = 0; i < settings->sentinel_count; i++) {
-        struct problem before = all;
-        problem_set(&all, "%s; %s", before.text, sentinels->causes[i].text);
-    }
-    sentinels->handlers->failed(sentinels->owner, all.text);
 }
 
 static void on_poll(int fd, short what, void *sentinels)
@@ -145,22 +147,19 @@ static void on_poll(int fd, short what, void *sentinels)
     sentinels_ask(sentinels);
 }
 
-struct sentinels *sentinels_create(const struct lane_setup *setup,
-                                   const struct sentinel_handlers *handlers, void *owner)
+struct sentinels *sentinels_create(const struct connection_setup *setup, sentinels_answer *answer,
+                                   void *owner)
 {
-    static const struct lane_handlers lane_handlers = {on_connected, on_replied, on_failed};
-    struct sentinels *sentinels =
-        calloc(1, sizeof *sentinels + setup->settings->sentinel_count * sizeof(struct problem));
+    static const struct connection_handlers handlers = {on_connected, on_replied, on_failed};
+    struct sentinels *sentinels = malloc(sizeof *sentinels);
     if (!sentinels) {
         return NULL;
     }
-    sentinels->setup = setup;
-    sentinels->handlers = handlers;
-    sentinels->owner = owner;
-    sentinels->lane = lane_create(setup, &lane_handlers, sentinels);
-    sentinels->poll = event_new(setup->base, -1, EV_PERSIST, on_poll, sentinels);
-    if (!sentinels->lane || !sentinels->poll ||
-        event_add(sentinels->poll, &(struct timeval){0, POLL_MICROSECONDS}) != 0) {
+    *sentinels = (struct sentinels){.setup = setup, .answer = answer, .owner = owner};
+    sentinels->connection = connection_create(setup, &handlers, sentinels);
+    event_assign(&sentinels->poll, setup->base, -1, EV_PERSIST, on_poll, sentinels);
+    if (!sentinels->connection ||
+        event_add(&sentinels->poll, &(struct timeval){0, POLL_MICROSECONDS}) != 0) {
         sentinels_destroy(sentinels);
         return NULL;
     }
@@ -170,10 +169,8 @@ struct sentinels *sentinels_create(const struct lane_setup *setup,
 void sentinels_destroy(struct sentinels *sentinels)
 {
     if (sentinels) {
-        lane_destroy(sentinels->lane);
-        if (sentinels->poll) {
-            event_free(sentinels->poll);
-        }
+        connection_destroy(sentinels->connection);
+        event_del(&sentinels->poll);
         free(sentinels);
     }
 }

@@ -1,39 +1,46 @@
 #include "redis/session.h"
 
+#include "redis/errors.h"
 #include "redis/greeting.h"
 #include "redis/messages.h"
+#include "redis/resp.h"
 #include "redis/sentinel.h"
 
+#include <assert.h>
 #include <event2/event.h>
+#include <event2/event_struct.h>
+#include <netdb.h>
+#include <stdio.h>
 #include <stdlib.h>
 
-#define REST_MIN (50 * MILLISECOND)
-#define REST_MAX SECOND
+#define BACKOFF_MIN (50 * MILLISECOND)
+#define BACKOFF_MAX SECOND
 /* A server that is out of memory lets us in and fails the first write. Only a connection that has
  * lasted this long starts the backoff afresh. */
-#define PROVEN_SECONDS 3
+#define STABLE_SECONDS 3
 
 enum phase {
-    PHASE_RESTING,
+    PHASE_BACKOFF,
     PHASE_FINDING,
     PHASE_GREETING,
     PHASE_UP,
 };
 
 struct session {
-    const struct lane_setup *setup;
+    const struct connection_setup *setup;
     struct mailbox *reports;
-    struct lane *commands;
-    struct lane *blocking;
+    struct connection *commands;
+    struct connection *blocking;
     struct sentinels *sentinels; /* NULL: none */
-    struct event *timer;         /* ends a rest, or proves a connection */
+    struct event timer;          /* ends the backoff, or resets it once a connection has lasted */
     enum phase phase;
-    nanos rest;
+    nanos backoff;
     uint64_t number;
-    struct problem master;  /* as a Sentinel named it */
+    struct endpoint server; /* where the next attempt goes */
+    char host[NI_MAXHOST];  /* holds its host, once that has changed */
     struct problem warning; /* the last one reported */
     /* Made before LINK_UP, so that no lack of memory can hide the connection's end. */
-    struct message *farewell;
+    struct message *down_report;
 };
 
 /* With room for any problem's text. NULL when out of memory. */
@@ -60,43 +67,59 @@ static void post(struct session *session, struct message *report, const char *te
 /* Cannot fail: libevent's heap of timers has room for all of ours once it holds one. */
 static void set_timer(struct session *session, nanos delay)
 {
-    event_add(session->timer, &(struct timeval){delay / SECOND, delay % SECOND / MICROSECOND});
+    event_add(&session->timer, &(struct timeval){delay / SECOND, delay % SECOND / MICROSECOND});
 }
 
 static void go_down(struct session *session, const char *cause)
 {
-    post(session, session->farewell ? session->farewell : report_new(LINK_DOWN), cause);
-    session->farewell = NULL;
-    lane_close(session->commands);
-    lane_close(session->blocking);
-    session->phase = PHASE_RESTING;
-    set_timer(session, session->rest);
-    session->rest = earlier(2 * session->rest, REST_MAX);
+    post(session, session->down_report ? session->down_report : report_new(LINK_DOWN), cause);
+    session->down_report = NULL;
+    connection_close(session->commands);
+    connection_close(session->blocking);
+    session->phase = PHASE_BACKOFF;
+    set_timer(session, session->backoff);
+    session->backoff = earlier(2 * session->backoff, BACKOFF_MAX);
 }
 
 static void go_up(struct session *session, const struct problem *warning)
 {
+    assert(session->phase == PHASE_GREETING && !session->down_report);
     struct message *up = report_new(LINK_UP);
-    session->farewell = report_new(LINK_DOWN);
-    if (!up || !session->farewell) {
+    session->down_report = report_new(LINK_DOWN);
+    if (!up || !session->down_report) {
         message_free(up);
-        go_down(session, "this broker is out of memory");
+        go_down(session, CAUSE_NO_MEMORY);
         return;
     }
     session->phase = PHASE_UP;
     session->number++;
-    set_timer(session, PROVEN_SECONDS * SECOND);
+    set_timer(session, STABLE_SECONDS * SECOND);
     if (warning->text[0] && strcmp(warning->text, session->warning.text) != 0) {
         post(session, report_new(LINK_NOTICE), warning->text);
     }
     problem_set(&session->warning, "%s", warning->text);
-    post(session, up, lane_name(session->commands));
+    post(session, up, connection_name(session->commands));
 }
 
-static void connect_to(struct session *session, const struct endpoint *server)
+static void connect_to_server(struct session *session)
 {
     session->phase = PHASE_GREETING;
-    lane_open(session->commands, server);
+    connection_open(session->commands, &session->server);
+}
+
+/* The one way in which the server changes. Leaves the old one at once, for `cause`: it may go on
+ * taking writes for seconds, and they would all be lost. */
+static void change_server(struct session *session, const struct endpoint *server, const char *cause)
+{
+    snprintf(session->host, sizeof session->host, "%s", server->host);
+    session->server = (struct endpoint){session->host, server->port};
+    if (session->phase == PHASE_BACKOFF) {
+        session->backoff = BACKOFF_MIN;
+        set_timer(session, BACKOFF_MIN);
+    } else if (session->phase != PHASE_FINDING) {
+        session->backoff = BACKOFF_MIN;
+        go_down(session, cause);
+    }
 }
 
 static void on_timer(int fd, short what, void *context)
@@ -104,40 +127,41 @@ static void on_timer(int fd, short what, void *context)
     (void)fd;
     (void)what;
     struct session *session = context;
-    const struct redis_settings *settings = session->setup->settings;
     if (session->phase == PHASE_UP) {
-        session->rest = REST_MIN;
+        session->backoff = BACKOFF_MIN;
     } else if (atomic_load(&session->reports->newest)) {
-        set_timer(session, REST_MIN); /* nobody is reading: more attempts would pile up reports */
+        set_timer(session,
+                  BACKOFF_MIN); /* nobody is reading: more attempts would pile up reports */
     } else if (session->sentinels) {
         session->phase = PHASE_FINDING;
         sentinels_ask(session->sentinels);
     } else {
-        connect_to(session, settings->unix_path ? NULL : &settings->server);
+        connect_to_server(session);
     }
 }
 
-static void on_connected(void *owner, struct lane *lane)
+static void on_connected(void *owner, struct connection *connection)
 {
     const struct session *session = owner;
-    greeting_send(lane, session->setup);
+    greeting_send(connection, session->setup);
 }
 
-static void on_replied(void *owner, struct lane *lane, struct message *reply, bool is_error)
+static void on_replied(void *owner, struct connection *connection, struct message *reply,
+                       char *error)
 {
     struct session *session = owner;
     struct problem warning;
-    if (session->phase == PHASE_UP && !is_error) {
+    if (session->phase == PHASE_UP && !error) {
         reply->number = session->number;
         mailbox_post(session->reports, reply);
         return;
     }
     if (session->phase == PHASE_UP) {
-        lane_fail_on_error(lane, reply);
-    } else if (greeting_hear(lane, reply, is_error, &warning)) {
-        lane_settle(lane);
-        if (lane == session->commands) {
-            lane_open_beside(session->blocking, lane);
+        connection_fail(connection, error_explain(error, session->setup->password).text);
+    } else if (greeting_check(connection, session->setup, reply, error, &warning)) {
+        connection_mark_ready(connection);
+        if (connection == session->commands) {
+            connection_open_beside(session->blocking, connection);
         } else {
             go_up(session, &warning);
         }
@@ -145,42 +169,29 @@ static void on_replied(void *owner, struct lane *lane, struct message *reply, bo
     message_free(reply);
 }
 
-static void on_lane_failed(void *owner, const char *cause)
+static void on_failed(void *owner, const char *cause)
 {
     struct session *session = owner;
     if (session->sentinels && session->phase == PHASE_GREETING) {
-        sentinels_doubt(session->sentinels);
+        sentinels_try_next(session->sentinels);
     }
     go_down(session, cause);
 }
 
-static void on_master_named(void *owner, const struct endpoint *master)
+static void on_sentinel_answer(void *owner, const struct endpoint *master, const char *cause)
 {
     struct session *session = owner;
-    struct problem name;
-    problem_set(&name, "%s:%d", master->host, master->port);
-    if (session->phase != PHASE_FINDING && strcmp(name.text, session->master.text) != 0) {
-        session->rest = REST_MIN;
-        if (session->phase == PHASE_RESTING) {
-            set_timer(session, REST_MIN);
-        } else {
-            /* The old master may go on taking writes for seconds, and they will all be lost. */
-            struct problem cause;
-            problem_set(&cause, "failover: Sentinel names %s as the new master", name.text);
-            go_down(session, cause.text);
-        }
+    if (master &&
+        (master->port != session->server.port || strcmp(master->host, session->host) != 0)) {
+        struct problem failover;
+        problem_set(&failover, "failover: Sentinel names %s:%d as the new master", master->host,
+                    master->port);
+        change_server(session, master, failover.text);
     }
-    session->master = name;
-    if (session->phase == PHASE_FINDING) {
-        connect_to(session, master);
-    }
-}
-
-/* A working connection does not need the Sentinels. */
-static void on_sentinels_failed(void *owner, const char *cause)
-{
-    struct session *session = owner;
-    if (session->phase == PHASE_FINDING) {
+    /* In any other phase, Sentinels that fail do no harm. */
+    if (session->phase == PHASE_FINDING && master) {
+        connect_to_server(session);
+    } else if (session->phase == PHASE_FINDING) {
         go_down(session, cause);
     }
 }
@@ -190,30 +201,29 @@ void session_send(struct session *session, struct message *command)
     if (session->phase != PHASE_UP || command->number != session->number) {
         message_free(command);
     } else {
-        lane_send(command->kind == LINK_BLOCKING_COMMAND ? session->blocking : session->commands,
-                  command);
+        connection_send(command->kind == LINK_BLOCKING_COMMAND ? session->blocking
+                                                               : session->commands,
+                        command);
     }
 }
 
-struct session *session_create(const struct lane_setup *setup, struct mailbox *reports)
+struct session *session_create(const struct connection_setup *setup, struct mailbox *reports)
 {
-    static const struct lane_handlers lane_handlers = {on_connected, on_replied, on_lane_failed};
-    static const struct sentinel_handlers sentinel_handlers = {on_master_named,
-                                                               on_sentinels_failed};
+    static const struct connection_handlers handlers = {on_connected, on_replied, on_failed};
     struct session *session = malloc(sizeof *session);
     if (!session) {
         return NULL;
     }
-    *session = (struct session){.setup = setup, .reports = reports, .rest = REST_MIN};
-    session->commands = lane_create(setup, &lane_handlers, session);
-    session->blocking = lane_create(setup, &lane_handlers, session);
-    session->timer = event_new(setup->base, -1, 0, on_timer, session);
+    *session = (struct session){.setup = setup, .reports = reports, .backoff = BACKOFF_MIN};
+    session->commands = connection_create(setup, &handlers, session);
+    session->blocking = connection_create(setup, &handlers, session);
+    session->server = setup->settings->server;
+    event_assign(&session->timer, setup->base, -1, 0, on_timer, session);
     bool has_sentinels = setup->settings->sentinel_count > 0;
     if (has_sentinels) {
-        session->sentinels = sentinels_create(setup, &sentinel_handlers, session);
+        session->sentinels = sentinels_create(setup, on_sentinel_answer, session);
     }
-    if (!session->commands || !session->blocking || !session->timer ||
-        (has_sentinels && !session->sentinels)) {
+    if (!session->commands || !session->blocking || (has_sentinels && !session->sentinels)) {
         session_destroy(session);
         return NULL;
     }
@@ -225,12 +235,10 @@ void session_destroy(struct session *session)
 {
     if (session) {
         sentinels_destroy(session->sentinels);
-        lane_destroy(session->commands);
-        lane_destroy(session->blocking);
-        if (session->timer) {
-            event_free(session->timer);
-        }
-        message_free(session->farewell);
+        connection_destroy(session->commands);
+        connection_destroy(session->blocking);
+        event_del(&session->timer);
+        message_free(session->down_report);
         free(session);
     }
 }

@@ -33,7 +33,7 @@ E2E_TEST(each_command_is_answered_once_in_order)
     }
 }
 
-E2E_TEST(a_blocked_lane_does_not_hold_up_the_other)
+E2E_TEST(a_blocked_connection_does_not_hold_up_the_other)
 {
     connect_to_new_server();
     driver_send(LINK_BLOCKING_COMMAND, 1, WORDS("XREAD", "BLOCK", "0", "STREAMS", "s", "0"));
@@ -88,7 +88,7 @@ E2E_TEST(one_cause_reads_the_same_from_a_command_and_from_a_script)
     assert_string_equal(driver_expect(LINK_DOWN).body, cause);
 }
 
-E2E_TEST(an_error_drops_both_lanes_and_what_they_owed)
+E2E_TEST(an_error_drops_both_connections_and_what_they_owed)
 {
     struct redis_server *redis = connect_to_new_server();
     redis_ask(redis, "SET word text");
@@ -151,12 +151,12 @@ int main(void)
     const struct CMUnitTest tests[] = {
         link_test(replies_are_flattened_depth_first),
         link_test(each_command_is_answered_once_in_order),
-        link_test(a_blocked_lane_does_not_hold_up_the_other),
+        link_test(a_blocked_connection_does_not_hold_up_the_other),
         link_test(large_values_come_back_whole),
         link_test(a_command_for_an_old_connection_is_dropped),
         link_test(a_frozen_server_is_an_outage_even_while_commands_keep_going_out),
         link_test(one_cause_reads_the_same_from_a_command_and_from_a_script),
-        link_test(an_error_drops_both_lanes_and_what_they_owed),
+        link_test(an_error_drops_both_connections_and_what_they_owed),
         link_test(it_backs_off_from_a_server_that_fails_each_connection),
         link_test(unread_failures_do_not_pile_up),
         link_test(an_evicting_policy_is_noticed_once),

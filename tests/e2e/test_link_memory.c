@@ -43,7 +43,8 @@ static void fail_each_allocation(const struct redis_server *redis, struct redis_
     SSL_CTX *tls = settings.tls ? tls_context_create(&settings, &problem) : NULL;
     long successes = 0;
     for (bool failed = true; failed; successes++) {
-        struct lane_setup setup = {.base = event_base_new(), .settings = &settings, .tls = tls};
+        struct connection_setup setup = {
+            .base = event_base_new(), .settings = &settings, .tls = tls};
         struct mailbox reports = {.wake_up = {ignore, NULL}};
         failing_malloc_arm(successes);
         struct session *session = session_create(&setup, &reports);

@@ -7,15 +7,15 @@
 #include <unistd.h>
 
 static int listener = -1;
-static int lanes[2] = {-1, -1};
+static int connections[2] = {-1, -1};
 
 static void hang_up(void)
 {
     driver_close();
     close(listener);
-    close(lanes[0]);
-    close(lanes[1]);
-    listener = lanes[0] = lanes[1] = -1;
+    close(connections[0]);
+    close(connections[1]);
+    listener = connections[0] = connections[1] = -1;
 }
 
 static int start_listening(void)
@@ -34,40 +34,40 @@ static int start_listening(void)
 }
 
 /* False once the link has hung up. */
-static bool say(int lane, const char *words)
+static bool say(int connection, const char *words)
 {
-    return send(lane, words, strlen(words), MSG_NOSIGNAL) == (ssize_t)strlen(words);
+    return send(connection, words, strlen(words), MSG_NOSIGNAL) == (ssize_t)strlen(words);
 }
 
 /* Reads what one write sent. */
-static void hear(int lane)
+static void hear(int connection)
 {
     char words[4096];
-    assert_true(recv(lane, words, sizeof words, 0) > 0);
+    assert_true(recv(connection, words, sizeof words, 0) > 0);
 }
 
-static void greet_lanes(void)
+static void greet_connections(void)
 {
     for (int i = 0; i < 2; i++) {
-        close(lanes[i]);
-        lanes[i] = accept(listener, NULL, NULL);
-        hear(lanes[i]);
-        say(lanes[i], "-NOPERM hello\r\n-ERR unknown command 'INFO'\r\n");
+        close(connections[i]);
+        connections[i] = accept(listener, NULL, NULL);
+        hear(connections[i]);
+        say(connections[i], "-NOPERM hello\r\n-ERR unknown command 'INFO'\r\n");
     }
     driver_expect(LINK_UP);
 }
 
-static void connect_lanes(void)
+static void connect_connections(void)
 {
     driver_open(.server = loopback(start_listening()));
-    greet_lanes();
+    greet_connections();
 }
 
 static void connect_and_ask(void)
 {
-    connect_lanes();
+    connect_connections();
     driver_send(LINK_COMMAND, 0, WORDS("PING"));
-    hear(lanes[0]);
+    hear(connections[0]);
 }
 
 E2E_TEST(garbage_is_an_outage)
@@ -79,23 +79,23 @@ E2E_TEST(garbage_is_an_outage)
     };
     for (size_t i = 0; i < sizeof garbage / sizeof *garbage; i++) {
         connect_and_ask();
-        say(lanes[0], garbage[i]);
+        say(connections[0], garbage[i]);
         driver_expect_down("does not speak the Redis protocol");
     }
 }
 
 E2E_TEST(a_reply_that_nobody_asked_for_is_an_outage)
 {
-    connect_lanes();
-    say(lanes[1], "+OK\r\n");
+    connect_connections();
+    say(connections[1], "+OK\r\n");
     driver_expect_down("does not speak the Redis protocol");
 }
 
 E2E_TEST(half_a_reply_is_never_delivered)
 {
     connect_and_ask();
-    say(lanes[0], "*2000000000\r\n:1\r\n$400000000\r\nab");
-    shutdown(lanes[0], SHUT_WR);
+    say(connections[0], "*2000000000\r\n:1\r\n$400000000\r\nab");
+    shutdown(connections[0], SHUT_WR);
     driver_expect_down("the connection was closed");
 }
 
@@ -104,7 +104,7 @@ E2E_TEST(a_slow_download_is_no_timeout)
     connect_and_ask();
     for (const char *at = "*2\r\n$5\r\nhello\r\n:42\r\n"; *at; at++) {
         sleep_ms(110);
-        say(lanes[0], text("%c", *at));
+        say(connections[0], text("%c", *at));
     }
     assert_string_equal(driver_expect(LINK_REPLY).body, "hello 42");
 }
@@ -113,19 +113,19 @@ E2E_TEST(a_slow_download_is_no_timeout)
 E2E_TEST(a_slow_upload_is_no_timeout)
 {
     static char piece[40000];
-    connect_lanes();
+    connect_connections();
     driver_send(LINK_COMMAND, 0, WORDS(text_repeat("x", 25 * sizeof piece)));
     for (int i = 0; i < 25; i++) {
         sleep_ms(100);
-        assert_int_equal(recv(lanes[0], piece, sizeof piece, MSG_WAITALL), sizeof piece);
+        assert_int_equal(recv(connections[0], piece, sizeof piece, MSG_WAITALL), sizeof piece);
     }
-    say(lanes[0], "+OK\r\n");
+    say(connections[0], "+OK\r\n");
     assert_string_equal(driver_expect(LINK_REPLY).body, "OK");
 }
 
-E2E_TEST(the_blocking_lane_waits_longer_but_not_for_ever)
+E2E_TEST(the_blocking_connection_waits_longer_but_not_for_ever)
 {
-    connect_lanes();
+    connect_connections();
     double sent_at = now_ms();
     driver_send(LINK_BLOCKING_COMMAND, 0, WORDS("XREAD"));
     driver_expect_down("does not answer");
@@ -134,15 +134,15 @@ E2E_TEST(the_blocking_lane_waits_longer_but_not_for_ever)
 
 E2E_TEST(a_reply_that_always_takes_long_to_start_gets_through_in_the_end)
 {
-    connect_lanes();
+    connect_connections();
     for (int attempt = 0; attempt < 2; attempt++) {
         driver_send(LINK_COMMAND, 0, WORDS("GET", "huge"));
         driver_expect_down("does not answer");
-        greet_lanes();
+        greet_connections();
     }
     driver_send(LINK_COMMAND, 0, WORDS("GET", "huge"));
     sleep_ms(2000);
-    say(lanes[0], "+at last\r\n");
+    say(connections[0], "+at last\r\n");
     assert_string_equal(driver_expect(LINK_REPLY).body, "at last");
 }
 
@@ -150,11 +150,11 @@ E2E_TEST(a_pause_of_our_own_is_no_timeout)
 {
     connect_and_ask();
     driver_send(LINK_COMMAND, 0, WORDS("PING"));
-    hear(lanes[0]);
+    hear(connections[0]);
     driver_pause_thread(2000);
-    say(lanes[0], "+first\r\n");
+    say(connections[0], "+first\r\n");
     sleep_ms(2300);
-    say(lanes[0], "+second\r\n");
+    say(connections[0], "+second\r\n");
     assert_string_equal(driver_expect(LINK_REPLY).body, "first");
     assert_string_equal(driver_expect(LINK_REPLY).body, "second");
 }
@@ -166,9 +166,9 @@ E2E_TEST(a_sentinel_must_answer_with_an_address)
     for (size_t i = 0; i < sizeof answers / sizeof *answers; i++) {
         sentinel = loopback(start_listening());
         driver_open(.sentinels = &sentinel, .sentinel_count = 1, .master = "main");
-        lanes[0] = accept(listener, NULL, NULL);
-        hear(lanes[0]);
-        say(lanes[0], answers[i]);
+        connections[0] = accept(listener, NULL, NULL);
+        hear(connections[0]);
+        say(connections[0], answers[i]);
         driver_expect_down("its answer is no address");
     }
 }
@@ -177,10 +177,10 @@ static const char *server_name_sent_for(char *host)
 {
     int port = start_listening();
     driver_open(.server = {host, port}, .tls = true);
-    lanes[0] = accept(listener, NULL, NULL);
+    connections[0] = accept(listener, NULL, NULL);
     SSL_CTX *context = SSL_CTX_new(TLS_server_method());
     SSL *session = SSL_new(context);
-    SSL_set_fd(session, lanes[0]);
+    SSL_set_fd(session, connections[0]);
     SSL_accept(session); /* reads the client's hello, then fails for want of a certificate */
     const char *name = SSL_get_servername(session, TLSEXT_NAMETYPE_host_name);
     name = text("%s", name ? name : "");
@@ -203,7 +203,7 @@ int main(void)
         link_test(half_a_reply_is_never_delivered),
         link_test(a_slow_download_is_no_timeout),
         link_test(a_slow_upload_is_no_timeout),
-        link_test(the_blocking_lane_waits_longer_but_not_for_ever),
+        link_test(the_blocking_connection_waits_longer_but_not_for_ever),
         link_test(a_reply_that_always_takes_long_to_start_gets_through_in_the_end),
         link_test(a_pause_of_our_own_is_no_timeout),
         link_test(a_sentinel_must_answer_with_an_address),
