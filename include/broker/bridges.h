@@ -2,14 +2,18 @@
 #pragma once
 
 #include "broker/api.h"
-#include "broker/echoes.h"
 
-struct bridges {
-    struct table remote; /* by the address of the broker's client */
+enum origin {
+    FROM_CLIENT,
+    FROM_OWN_BRIDGE,    /* a `connection` in this broker's config */
+    FROM_REMOTE_BRIDGE, /* one in another broker's */
 };
 
-/* False when out of memory. bridges_fini also takes one that is zeroed. */
-bool bridges_init(struct bridges *bridges, uint64_t seed);
+/* A zeroed one is ready. */
+struct bridges {
+    void *remote; /* a tsearch tree of the clients that are other brokers' bridges */
+};
+
 void bridges_fini(struct bridges *bridges);
 
 /* Call for each publish that is no update. */

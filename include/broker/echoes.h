@@ -8,10 +8,11 @@
  * - An older frame is a late echo, or a real return to that value, and only what follows tells
  *   which. It is held. If a newer frame comes back, it was an echo; otherwise it is released.
  *
- * Memory is at most 13 MB, and 40 KB until a bridge brings an update. No I/O. The broker's thread.
+ * Memory is at most 13 MB, and 48 KB until a bridge brings an update. No I/O. The broker's thread.
  */
 #pragma once
 
+#include "broker/bridges.h"
 #include "engine/update.h"
 
 struct echoes;
@@ -27,12 +28,6 @@ struct echoes *echoes_create(uint64_t seed, echoes_release *release, void *conte
 void echoes_destroy(struct echoes *echoes);
 
 void echoes_note_frame(struct echoes *echoes, const struct frame *frame, nanos now);
-
-enum origin {
-    FROM_CLIENT,
-    FROM_OWN_BRIDGE,    /* a `connection` in this broker's config */
-    FROM_REMOTE_BRIDGE, /* one in another broker's */
-};
 
 /* Call before each update is applied. True if it was dropped or held, and must not be applied. */
 bool echoes_intercept(struct echoes *echoes, const char *topic, const struct update *update,

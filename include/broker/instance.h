@@ -2,7 +2,7 @@
  * The broker's thread. */
 #pragma once
 
-#include "broker/bridges.h"
+#include "broker/echoes.h"
 #include "broker/monitor.h"
 #include "redis/link.h"
 

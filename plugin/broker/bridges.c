@@ -1,19 +1,12 @@
 #include "broker/bridges.h"
 
-struct remote_bridge {
-    struct table_entry entry;
-    char key[];
-};
+#include <search.h>
+#include <stdint.h>
+#include <string.h>
 
-static struct bytes key_of(const struct mosquitto *const *client)
+static int compare(const void *a, const void *b)
 {
-    return (struct bytes){(const char *)client, sizeof(void *)};
-}
-
-static struct table_entry *find_remote(const struct bridges *bridges,
-                                       const struct mosquitto *client)
-{
-    return bridges->remote.count ? table_find(&bridges->remote, key_of(&client)) : NULL;
+    return ((uintptr_t)a > (uintptr_t)b) - ((uintptr_t)a < (uintptr_t)b);
 }
 
 /* The broker knows the address of every client that connected to it. */
@@ -28,9 +21,8 @@ void bridges_note_publish(struct bridges *bridges, const struct mosquitto *clien
                           const char *topic)
 {
     static const char PREFIX[] = "$SYS/broker/connection/";
-    if (topic[0] == '$' && strncmp(topic, PREFIX, strlen(PREFIX)) == 0 &&
-        !find_remote(bridges, client)) {
-        table_add(&bridges->remote, key_of(&client)); /* without memory it stays a client */
+    if (topic[0] == '$' && strncmp(topic, PREFIX, strlen(PREFIX)) == 0) {
+        tsearch(client, &bridges->remote, compare); /* without memory it stays a client */
     }
 }
 
@@ -40,35 +32,20 @@ enum origin bridges_origin(const struct bridges *bridges, const struct mosquitto
         return FROM_OWN_BRIDGE;
     }
     /* Without a subscription it gets no frame to bring back. */
-    return find_remote(bridges, client) && mosquitto_client_sub_count(client) > 0
+    return tfind(client, &bridges->remote, compare) && mosquitto_client_sub_count(client) > 0
                ? FROM_REMOTE_BRIDGE
                : FROM_CLIENT;
 }
 
 bool bridges_forget(struct bridges *bridges, const struct mosquitto *client)
 {
-    struct table_entry *entry = find_remote(bridges, client);
-    bool is_bridge = entry || is_own(client);
-    if (entry) {
-        table_delete(&bridges->remote, entry);
-    }
-    return is_bridge;
-}
-
-bool bridges_init(struct bridges *bridges, uint64_t seed)
-{
-    return table_init(&bridges->remote, offsetof(struct remote_bridge, key), seed);
-}
-
-static void delete_entry(void *table, struct table_entry *entry)
-{
-    table_delete(table, entry);
+    return tdelete(client, &bridges->remote, compare) || is_own(client);
 }
 
 void bridges_fini(struct bridges *bridges)
 {
-    struct table *remote = &bridges->remote;
-    for (size_t bucket = 0; remote->count && table_step(remote, &bucket, delete_entry, remote);) {
+    while (bridges->remote) {
+        tdelete(*(void **)bridges->remote, &bridges->remote,
+                compare); /* a node starts with its key */
     }
-    table_fini(remote);
 }

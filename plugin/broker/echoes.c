@@ -3,6 +3,7 @@
 #include "base/checksum.h"
 #include "base/memory.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 /* An echo takes an interval here, one at the other broker, and these margins. The short ones are
@@ -26,11 +27,12 @@ enum note_kind {
     NOTE_UPDATE, /* from a bridge, and applied */
 };
 
-/* Records are numbered from 1, and the log is a ring of the newest. */
+/* Notes are numbered from 1, and the log is a ring of the newest. */
 struct note {
-    uint64_t topic;
-    uint64_t payload;
+    uint64_t number;
     uint64_t previous; /* the number of the one before it in its bucket */
+    uint64_t topic;    /* hashes */
+    uint64_t payload;
     nanos at;
     enum note_kind kind;
     bool is_answer; /* it was sent because of an update from a bridge */
@@ -41,11 +43,6 @@ struct note {
 struct position {
     uint64_t key;
     uint64_t last[NOTE_EVENT + 1];
-};
-
-struct index {
-    uint64_t newest[LOG_SIZE]; /* by the topic's hash */
-    struct position positions[LOG_SIZE];
 };
 
 struct held {
@@ -60,16 +57,18 @@ struct echoes {
     uint64_t seed;
     echoes_release *release;
     void *context;
-
-    struct note *log;
-    size_t log_size;
-    uint64_t count;
-    struct index *index; /* NULL until a bridge brings an update */
-    bool is_answering;   /* the latest update came from a bridge */
-
     struct table held;
     size_t held_bytes;
     nanos next_sweep;
+    bool is_answering; /* the latest update came from a bridge */
+
+    /* Until a bridge brings an update, only the start of `log` is used. The pages of the rest are
+     * never touched, and so take no memory. */
+    bool is_bridged;
+    uint64_t count;
+    struct note log[LOG_SIZE];
+    uint64_t newest[LOG_SIZE]; /* each bucket's newest note, by the topic's hash */
+    struct position positions[LOG_SIZE];
 };
 
 static uint64_t hash_of(const struct echoes *echoes, struct bytes bytes)
@@ -78,80 +77,44 @@ static uint64_t hash_of(const struct echoes *echoes, struct bytes bytes)
 }
 
 /* NULL if the ring no longer has it. */
-static const struct note *record_at(const struct echoes *echoes, uint64_t number)
+static const struct note *note_at(const struct echoes *echoes, uint64_t number)
 {
-    bool is_there = number && echoes->count - number < echoes->log_size;
-    return is_there ? &echoes->log[number & (echoes->log_size - 1)] : NULL;
+    const struct note *note = &echoes->log[number % LOG_SIZE];
+    return number && note->number == number ? note : NULL;
 }
 
 static void append(struct echoes *echoes, struct note note)
 {
-    echoes->count++;
-    if (echoes->index) {
-        uint64_t *newest = &echoes->index->newest[note.topic % LOG_SIZE];
-        note.previous = *newest;
-        *newest = echoes->count;
+    note.number = ++echoes->count;
+    if (echoes->is_bridged) {
+        note.previous = echoes->newest[note.topic % LOG_SIZE];
+        echoes->newest[note.topic % LOG_SIZE] = note.number;
     }
-    echoes->log[echoes->count & (echoes->log_size - 1)] = note;
+    echoes->log[echoes->is_bridged ? note.number % LOG_SIZE : note.number % LOG_SIZE_UNBRIDGED] =
+        note;
 }
 
-/* The small log is copied, because the first update from a bridge may be an echo already. */
-static bool build_index(struct echoes *echoes)
+/* The short log is appended again, because the first update from a bridge may be an echo already.
+ * Each note keeps its number, so it stays in its slot or moves beyond the short log. */
+static void start_full_log(struct echoes *echoes)
 {
-    struct note *log = calloc(LOG_SIZE, sizeof *log);
-    struct index *index = calloc(1, sizeof *index);
-    if (!log || !index) {
-        free(log);
-        free(index);
-        return false;
+    uint64_t last = echoes->count;
+    echoes->is_bridged = true;
+    echoes->count = last > LOG_SIZE_UNBRIDGED ? last - LOG_SIZE_UNBRIDGED : 0;
+    while (echoes->count < last) {
+        append(echoes, echoes->log[(echoes->count + 1) % LOG_SIZE_UNBRIDGED]);
     }
-    struct echoes old = *echoes;
-    echoes->log = log;
-    echoes->log_size = LOG_SIZE;
-    echoes->count = 0;
-    echoes->index = index;
-    uint64_t skipped = old.count > old.log_size ? old.count - old.log_size : 0;
-    for (uint64_t number = skipped + 1; number <= old.count; number++) {
-        append(echoes, *record_at(&old, number));
-    }
-    free(old.log);
-    return true;
-}
-
-/* A walk through one topic's notes, newest first. */
-struct walk {
-    uint64_t topic;
-    uint64_t number; /* of the note last returned */
-    uint64_t next;
-    size_t steps;
-};
-
-static struct walk walk_start(const struct echoes *echoes, uint64_t topic)
-{
-    return (struct walk){.topic = topic,
-                         .next = echoes->index ? echoes->index->newest[topic % LOG_SIZE] : 0};
-}
-
-static const struct note *walk_next(const struct echoes *echoes, struct walk *walk)
-{
-    const struct note *note;
-    while (walk->steps++ < MAX_SEARCH && (note = record_at(echoes, walk->next))) {
-        walk->number = walk->next;
-        walk->next = note->previous;
-        if (note->topic == walk->topic) {
-            return note;
-        }
-    }
-    return NULL;
 }
 
 static bool has_bridge_written_since_frame(const struct echoes *echoes, uint64_t topic)
 {
-    struct walk walk = walk_start(echoes, topic);
-    const struct note *note;
-    while ((note = walk_next(echoes, &walk)) && note->kind == NOTE_EVENT) {
+    const struct note *note = note_at(echoes, echoes->newest[topic % LOG_SIZE]);
+    for (int i = 0; note && i < MAX_SEARCH; i++, note = note_at(echoes, note->previous)) {
+        if (note->topic == topic && note->kind != NOTE_EVENT) {
+            return note->kind == NOTE_UPDATE;
+        }
     }
-    return note && note->kind == NOTE_UPDATE;
+    return false;
 }
 
 void echoes_note_frame(struct echoes *echoes, const struct frame *frame, nanos now)
@@ -159,15 +122,15 @@ void echoes_note_frame(struct echoes *echoes, const struct frame *frame, nanos n
     if (frame->topic[0] == '$') {
         return;
     }
-    uint64_t topic = hash_of(echoes, bytes_of(frame->topic));
+    struct note note = {.topic = hash_of(echoes, bytes_of(frame->topic)),
+                        .payload = hash_of(echoes, frame->payload),
+                        .at = now,
+                        .kind = frame->seq ? NOTE_FRAME : NOTE_EVENT};
     /* An event leaves at once, so it belongs to the latest update. */
-    append(echoes,
-           (struct note){.topic = topic,
-                         .payload = hash_of(echoes, frame->payload),
-                         .at = now,
-                         .kind = frame->seq ? NOTE_FRAME : NOTE_EVENT,
-                         .is_answer = frame->seq ? has_bridge_written_since_frame(echoes, topic)
-                                                 : echoes->is_answering});
+    note.is_answer = note.kind == NOTE_EVENT
+                         ? echoes->is_answering
+                         : echoes->is_bridged && has_bridge_written_since_frame(echoes, note.topic);
+    append(echoes, note);
 }
 
 /* How long after the note an equal update may be its echo. */
@@ -175,7 +138,7 @@ static nanos window_of(const struct note *note, bool is_newest, enum origin orig
                        const struct room_rule *rule)
 {
     if (note->is_answer && !is_newest) {
-        /* One end is enough to stop an answer from going round: the one that owns the bridge. */
+        /* To stop answers from circling, it is enough that the bridge's own broker drops them. */
         return origin == FROM_REMOTE_BRIDGE ? 0
                : note->kind == NOTE_EVENT   ? EVENT_MARGIN
                                             : 2 * rule->interval + SHORT_MARGIN;
@@ -185,45 +148,47 @@ static nanos window_of(const struct note *note, bool is_newest, enum origin orig
     return 2 * rule->interval + margin;
 }
 
-struct echo {
-    const struct note *note; /* NULL: none */
-    uint64_t number;
-    bool is_current; /* the room shows this frame, and no bridge has written since */
-};
-
-/* The oldest note that the update can be an echo of. */
-static struct echo find_echo(const struct echoes *echoes, uint64_t topic,
-                             const struct update *update, const struct position *position,
-                             enum origin origin, nanos now)
-{
-    const struct room_rule *rule = update->route->block->rule;
-    uint64_t payload = hash_of(echoes, update->payload);
-    struct echo match = {0};
-    bool has_newer = false;
-    struct walk walk = walk_start(echoes, topic);
-    for (const struct note *note; (note = walk_next(echoes, &walk));) {
-        if (now - note->at > 2 * rule->interval + LONG_MARGIN) {
-            break;
-        }
-        bool is_newest = note->kind == NOTE_FRAME && !has_newer;
-        has_newer |= note->kind != NOTE_EVENT;
-        if (note->kind != NOTE_UPDATE && note->payload == payload &&
-            walk.number > position->last[note->kind] &&
-            now - note->at < window_of(note, is_newest, origin, rule)) {
-            match = (struct echo){note, walk.number, match.is_current || is_newest};
-        }
-    }
-    return match;
-}
-
 static struct position *position_of(struct echoes *echoes, uint64_t topic, const void *connection)
 {
     uint64_t key = checksum((struct bytes){(const char *)&connection, sizeof connection}, topic);
-    struct position *position = &echoes->index->positions[key % LOG_SIZE];
+    struct position *position = &echoes->positions[key % LOG_SIZE];
     if (position->key != key) {
         *position = (struct position){.key = key};
     }
     return position;
+}
+
+/* The oldest note that the update can be an echo of, or NULL. It will not match again for this
+ * bridge. Sets `is_current` if the room shows that payload, and no bridge has written since. */
+static const struct note *match_echo(struct echoes *echoes, uint64_t topic,
+                                     const struct update *update, enum origin origin, nanos now,
+                                     bool *is_current)
+{
+    const struct room_rule *rule = update->route->block->rule;
+    struct position *position = position_of(echoes, topic, update->connection);
+    uint64_t payload = hash_of(echoes, update->payload);
+    nanos oldest = now - 2 * rule->interval - LONG_MARGIN;
+    const struct note *match = NULL;
+    bool has_newer = false;
+    const struct note *note = note_at(echoes, echoes->newest[topic % LOG_SIZE]);
+    for (int i = 0; note && note->at >= oldest && i < MAX_SEARCH;
+         i++, note = note_at(echoes, note->previous)) {
+        if (note->topic != topic) {
+            continue;
+        }
+        bool is_newest = note->kind == NOTE_FRAME && !has_newer;
+        has_newer |= note->kind != NOTE_EVENT;
+        if (note->kind != NOTE_UPDATE && note->payload == payload &&
+            note->number > position->last[note->kind] &&
+            now - note->at < window_of(note, is_newest, origin, rule)) {
+            match = note;
+            *is_current |= is_newest;
+        }
+    }
+    if (match) {
+        position->last[match->kind] = match->number;
+    }
+    return match;
 }
 
 static size_t held_size(const char *topic, const struct update *update)
@@ -235,6 +200,7 @@ static size_t held_size(const char *topic, const struct update *update)
 static void discard(struct echoes *echoes, struct held *held)
 {
     if (held) {
+        assert(echoes->held_bytes >= held_size(held->topic, &held->update));
         echoes->held_bytes -= held_size(held->topic, &held->update);
         memory_free((char *)held->update.payload.data);
         table_delete(&echoes->held, &held->entry);
@@ -281,25 +247,26 @@ bool echoes_intercept(struct echoes *echoes, const char *topic, const struct upd
 {
     struct held *held =
         echoes->held.count ? (struct held *)table_find(&echoes->held, bytes_of(topic)) : NULL;
-    if (origin == FROM_CLIENT || (!echoes->index && !build_index(echoes))) {
+    if (origin == FROM_CLIENT) {
         echoes->is_answering = false;
         discard(echoes, held); /* released later, it would undo this newer update */
         return false;
     }
-    uint64_t topic_hash = hash_of(echoes, bytes_of(topic));
-    struct position *position = position_of(echoes, topic_hash, update->connection);
-    struct echo match = find_echo(echoes, topic_hash, update, position, origin, now);
-    if (match.note) {
-        position->last[match.note->kind] = match.number;
-        if (match.note->kind == NOTE_EVENT) {
-            return true;
-        }
+    if (!echoes->is_bridged) {
+        start_full_log(echoes);
+    }
+    bool is_current = false;
+    const struct note *match =
+        match_echo(echoes, hash_of(echoes, bytes_of(topic)), update, origin, now, &is_current);
+    if (match && match->kind == NOTE_EVENT) {
+        return true;
+    }
+    if (match) {
         discard(echoes, held);
-        bool is_answer = match.note->is_answer;
-        nanos window = window_of(match.note, false, origin, update->route->block->rule);
-        /* With no space to hold it, the likelier guess decides. */
-        if (match.is_current || hold(echoes, topic, update, is_answer, now + window) ||
-            !is_answer) {
+        nanos until = now + window_of(match, false, origin, update->route->block->rule);
+        /* With no space to hold it, a value that was written here is most likely an echo. */
+        if (is_current || hold(echoes, topic, update, match->is_answer, until) ||
+            !match->is_answer) {
             return true;
         }
     } else if (held) {
@@ -351,21 +318,15 @@ void echoes_end_connection(struct echoes *echoes, const void *connection, nanos 
 
 struct echoes *echoes_create(uint64_t seed, echoes_release *release, void *context)
 {
-    struct echoes *echoes = malloc(sizeof *echoes);
-    struct note *log = malloc(LOG_SIZE_UNBRIDGED * sizeof *log);
-    if (echoes && log) {
-        *echoes = (struct echoes){.seed = seed,
-                                  .release = release,
-                                  .context = context,
-                                  .log = log,
-                                  .log_size = LOG_SIZE_UNBRIDGED};
-        if (table_init(&echoes->held, offsetof(struct held, topic), seed)) {
-            return echoes;
-        }
+    struct echoes *echoes = calloc(1, sizeof *echoes);
+    if (!echoes || !table_init(&echoes->held, offsetof(struct held, topic), seed)) {
+        free(echoes);
+        return NULL;
     }
-    free(log);
-    free(echoes);
-    return NULL;
+    echoes->seed = seed;
+    echoes->release = release;
+    echoes->context = context;
+    return echoes;
 }
 
 static void discard_entry(void *echoes, struct table_entry *entry)
@@ -378,8 +339,6 @@ void echoes_destroy(struct echoes *echoes)
     if (echoes) {
         visit_held(echoes, discard_entry, echoes);
         table_fini(&echoes->held);
-        free(echoes->index);
-        free(echoes->log);
         free(echoes);
     }
 }

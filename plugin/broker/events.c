@@ -1,7 +1,7 @@
 #include "broker/events.h"
 
 #include "base/clock.h"
-#include "broker/outlet.h"
+#include "broker/publisher.h"
 #include "broker/waker.h"
 #include "engine/passing.h"
 
@@ -29,7 +29,8 @@ static int swallow(struct mosquitto_evt_message *message)
     return MOSQ_ERR_SUCCESS;
 }
 
-/* Nobody else can be told of a refusal, and with max_queued_messages 0 a denial disconnects. */
+/* Only an MQTT 5 acknowledgement can carry a refusal. Denying any other publish would tell its
+ * client nothing, and with max_queued_messages 0 would disconnect it. */
 static bool can_hear_refusal(const struct mosquitto_evt_message *message)
 {
     return message->qos > 0 &&

@@ -1,7 +1,7 @@
 #include "broker/instance.h"
 
 #include "base/clock.h"
-#include "broker/outlet.h"
+#include "broker/publisher.h"
 #include "broker/waker.h"
 #include "config/describe.h"
 
@@ -104,7 +104,7 @@ static bool build(struct instance *instance, struct problem *problem)
     instance->engine =
         engine_create(config, host, random[0], random[1] | 1, clock_read(CLOCK_REALTIME));
     instance->echoes = echoes_create(random[2], apply_held_update, instance);
-    if (!instance->engine || !instance->echoes || !bridges_init(&instance->bridges, random[2])) {
+    if (!instance->engine || !instance->echoes) {
         return problem_no_memory(problem);
     }
     log_notice(instance, "version " ROOMSTATE_VERSION);

@@ -1,7 +1,7 @@
 /* The three entry points that Mosquitto calls. */
 #include "base/checksum.h"
 #include "broker/events.h"
-#include "broker/outlet.h"
+#include "broker/publisher.h"
 
 #include <stdlib.h>
 

@@ -1,4 +1,4 @@
-#include "broker/outlet.h"
+#include "broker/publisher.h"
 
 #include "broker/api.h"
 
