@@ -1,4 +1,4 @@
-/* Keeps a pair of connections connected to the master, and reports on them in the messages of
+/* Keeps two connections to the master open, and reports on them in the messages of
  * redis/messages.h:
  *
  *   backoff -> finding (with Sentinels) -> greeting -> up -> backoff ...

@@ -21,7 +21,7 @@
 
 enum phase {
     PHASE_BACKOFF,
-    PHASE_FINDING,
+    PHASE_FINDING, /* asking the Sentinels for the master */
     PHASE_GREETING,
     PHASE_UP,
 };
@@ -130,8 +130,8 @@ static void on_timer(int fd, short what, void *context)
     if (session->phase == PHASE_UP) {
         session->backoff = BACKOFF_MIN;
     } else if (atomic_load(&session->reports->newest)) {
-        set_timer(session,
-                  BACKOFF_MIN); /* nobody is reading: more attempts would pile up reports */
+        /* The broker has not taken the last report, and more attempts would pile them up. */
+        set_timer(session, BACKOFF_MIN);
     } else if (session->sentinels) {
         session->phase = PHASE_FINDING;
         sentinels_ask(session->sentinels);
