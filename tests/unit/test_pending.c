@@ -167,7 +167,7 @@ static struct publish make_escaped_update(void)
     if (*fold == 'h') {
         char key[6 * 40 + 1] = "";
         for (unsigned i = 0; i < 3 * name; i++) {
-            memcpy(key + 6 * i, "\\u0001", 6);
+            memcpy(key + 6 * i, "\\u0001", 7);
         }
         return PUBLISH("host", quoted("{'%s':%s}", key, PICK("1", "{}", "null")).data);
     }
