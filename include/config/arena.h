@@ -1,20 +1,31 @@
-/* Memory that is freed all at once. One thread at a time. */
+/* The memory of a config, which is freed all at once. One thread at a time.
+ *
+ * A config that is being built owns nothing but its arena, so there is nothing to undo after a
+ * mistake. No function that builds it returns an error: it calls arena_abort instead. */
 #pragma once
 
 #include "base/bytes.h"
+#include "base/problem.h"
 
-#define OUT_OF_MEMORY "out of memory"
+#include <setjmp.h>
 
 struct arena {
     struct allocation *newest;
-    bool failed; /* some allocation has failed */
+    jmp_buf on_abort;
+    struct problem problem; /* set before the jump */
 };
 
-/* Zeroed. NULL when out of memory. */
+/* Ends the build with this message, by a jump to `on_abort`. */
+_Noreturn void arena_abort(struct arena *arena, const char *message);
+
+/* Zeroed. Aborts the build when out of memory. */
 void *arena_alloc(struct arena *arena, size_t count, size_t size);
 
-/* A NUL-terminated copy. NULL when out of memory. */
+/* A NUL-terminated copy. */
 char *arena_text(struct arena *arena, struct bytes text);
 
-/* Frees all that was allocated, which may include the struct itself. */
+/* For an array that only this function allocates: returns it with space for one more item. */
+void *arena_grow(struct arena *arena, void *items, size_t count, size_t size);
+
+/* Frees all that was allocated, and the arena, which must come from calloc. */
 void arena_free(struct arena *arena);

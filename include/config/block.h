@@ -2,10 +2,32 @@
  * any thread may read it. */
 #pragma once
 
-#include "config/room_rule.h"
+#include "base/nanos.h"
+#include "config/pointer.h"
 
-struct fold;
-struct parsed_options;
+enum retain_mode {
+    RETAIN_TRUE,
+    RETAIN_FALSE,
+    RETAIN_FOLLOW,
+};
+
+/* The options of a room, which all the blocks that feed it share. */
+struct room_rule {
+    nanos interval;
+    nanos delay;
+    nanos expire; /* 0: never */
+    int qos;
+    enum retain_mode retain;
+    bool skip_unchanged;
+    /* The fields of its presence blocks. A key with a capture is a prefix. */
+    struct pointer_list presence_fields;
+    struct pointer_list events; /* of all its blocks */
+};
+
+struct name_list {
+    struct bytes *items;
+    size_t count;
+};
 
 struct block {
     char *filter;
@@ -24,9 +46,5 @@ struct block {
     bool urgent_words; /* `urgent words`, which is not in the list below */
     struct pointer_list urgent;
     struct pointer_list events;
-    struct bytes *pass_levels;
-    size_t pass_level_count;
+    struct name_list pass_levels;
 };
-
-/* One block for each of `parsed`, in its arena. NULL on failure (see parsed_options.h). */
-struct block *blocks_build(const struct parsed_options *parsed);

@@ -4,31 +4,14 @@
  *   1. parsed_options.h  sorts the lines into blocks, and parses each value
  *   2. defaults.h        works out the options that are in effect for each block
  *   3. conflicts.h       rejects blocks that contradict each other
- *   4. block.h, router.h and redis_settings.h build what the rest of the plugin reads
+ *   4. build.h           fills the structs that the rest of the plugin reads
+ *
+ * To add an option, add a row to options.def and the member that the row names.
  */
 #pragma once
 
 #include "base/problem.h"
-#include "config/block.h"
-#include "config/line.h"
-#include "config/redis_settings.h"
-
-struct router;
-
-struct config {
-    struct block *blocks;
-    size_t block_count;
-    struct router *router;
-    char *store_path; /* NULL: no store */
-    char **pass_users;
-    size_t pass_user_count;
-    size_t max_rooms;
-    size_t max_state;
-    size_t max_memory;
-    struct redis_settings redis;
-    const struct parsed_options *parsed; /* for describe.h */
-    struct arena *arena;                 /* owns everything, the config too */
-};
+#include "config/model.h"
 
 /* Copies what it needs from `lines`. NULL, with a problem, on any mistake. */
 struct config *config_parse(const struct config_line *lines, size_t count, struct problem *problem);
@@ -37,3 +20,7 @@ struct config *config_parse(const struct config_line *lines, size_t count, struc
 void config_free(struct config *config);
 
 bool config_passes_user(const struct config *config, const char *username);
+
+/* Calls `say` with one line for the global options and one for each block. No secrets. */
+void config_describe(const struct config *config, void (*say)(void *context, const char *line),
+                     void *context);

@@ -3,5 +3,5 @@
 
 #include "config/parsed_options.h"
 
-/* For options that defaults_apply has completed. False, with a problem, on the first such pair. */
-bool conflicts_check(const struct parsed_options *parsed);
+/* For options that defaults_apply has completed. Rejects the first such pair. */
+void conflicts_check(const struct parsed_options *parsed);

@@ -4,6 +4,6 @@
 
 #include "config/parsed_options.h"
 
-/* Fills in `globals`, and each block's `effective`. Fails on an option that makes no sense where it
+/* Fills in `globals`, and each block's `effective`. Rejects an option that makes no sense where it
  * stands, or that two blocks of one room set differently. */
-bool defaults_apply(struct parsed_options *parsed);
+void defaults_apply(struct parsed_options *parsed);

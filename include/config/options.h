@@ -4,39 +4,9 @@
 #include "config/quantity.h"
 
 enum option_id {
-    OPTION_ROOM,
-    OPTION_STATE_TOPIC,
-    OPTION_FOLD,
-    OPTION_FIELD,
-    OPTION_PASS_LEVEL,
-    OPTION_WORDS,
-    OPTION_NULLS,
-    OPTION_KEEP,
-    OPTION_CREATE,
-    OPTION_MAX_UPDATE,
-    OPTION_URGENT,
-    OPTION_EVENT,
-    OPTION_RAW,
-    OPTION_INTERVAL,
-    OPTION_DELAY,
-    OPTION_QOS,
-    OPTION_RETAIN,
-    OPTION_UNCHANGED,
-    OPTION_EXPIRE,
-    OPTION_STORE,
-    OPTION_PASS,
-    OPTION_PASS_USER,
-    OPTION_MAX_ROOMS,
-    OPTION_MAX_STATE,
-    OPTION_MAX_MEMORY,
-    OPTION_REDIS,
-    OPTION_REDIS_PREFIX,
-    OPTION_REDIS_SENTINEL,
-    OPTION_REDIS_MASTER,
-    OPTION_REDIS_PASSWORD_FILE,
-    OPTION_REDIS_CAFILE,
-    OPTION_REDIS_CERTFILE,
-    OPTION_REDIS_KEYFILE,
+#define OPTION(id, ...) OPTION_##id,
+#include "config/options.def"
+#undef OPTION
     OPTION_COUNT,
 };
 
@@ -57,16 +27,28 @@ enum option_need {
     NEEDS_REDIS,
 };
 
-/* A value is a keyword if there is `word`, a quantity if there are `units`, and otherwise text. */
+/* The type of the struct member that gets an option's value. */
+enum option_type {
+    TYPE_NONE,   /* it has no member, and code reads the option by its id */
+    TYPE_NUMBER, /* a bool, an enum or an integer */
+    TYPE_TEXT,
+    TYPE_NAMES,
+    TYPE_POINTERS,
+};
+
+/* A value is a keyword if there are `words`, a quantity if there are `units`, and otherwise text.
+ */
 struct option {
     const char *name;
-    const char *(*word)(size_t index); /* NULL past the last */
+    const char *const *words; /* read them with option_word */
     const struct unit *units;
     int64_t min, max;
     const char *form;     /* describes the allowed text, for messages */
     const char *off;      /* the keyword that turns the option off, such as `none` */
     const char *built_in; /* the default, if it does not depend on other options */
     const char *joiner;   /* if an unquoted value holds this, it is several on one line */
+    size_t offset, size;  /* of its member in struct block, room_rule or config, by `owner` */
+    enum option_type type;
     enum option_owner owner;
     enum option_need need;
     bool repeatable;
@@ -75,6 +57,9 @@ struct option {
 };
 
 extern const struct option options[OPTION_COUNT];
+
+/* NULL past the last keyword. A keyword stands for its index. */
+const char *option_word(const struct option *option, size_t index);
 
 /* Ignores letter case. NULL if there is none. */
 const struct option *option_named(struct bytes name);

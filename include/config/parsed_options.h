@@ -1,15 +1,10 @@
-/* The config's lines, sorted into blocks and parsed. It all lives in the config's arena. One thread
- * at a time.
- *
- * A function that fails while the config is built has set `problem`, or the arena's `failed`.
- */
+/* The config's lines, sorted into blocks and parsed. It all lives in the config's arena, and a
+ * mistake aborts the build (arena.h). One thread at a time. */
 #pragma once
 
-#include "config/line.h"
-#include "config/scope.h"
+#include "config/model.h"
+#include "config/setting.h"
 #include "config/template.h"
-
-struct fold;
 
 struct parsed_block {
     struct scope written;   /* the lines under its `room` line */
@@ -23,20 +18,19 @@ struct parsed_block {
 
 struct parsed_options {
     struct arena *arena;
-    struct problem *problem; /* valid only while the config is being built */
-    struct scope top;        /* the global options, and the lines above the first block */
-    struct scope built_in;   /* the defaults from the table of options */
-    struct scope globals;    /* the global options in effect: see defaults.h */
+    struct scope top;      /* the global options, and the lines above the first block */
+    struct scope built_in; /* the defaults from the table of options */
+    struct scope globals;  /* the global options in effect: see defaults.h */
     struct parsed_block *blocks;
     size_t block_count;
 };
 
-/* `parsed` must be zeroed but for `arena` and `problem`. The result has at least one block. */
-bool parsed_options_read(struct parsed_options *parsed, const struct config_line *lines,
+/* `parsed` must be zeroed but for `arena`. The result has at least one block. */
+void parsed_options_read(struct parsed_options *parsed, const struct config_line *lines,
                          size_t count);
 
 /* Parses `value` and adds it to the scope, after the values that a repeatable option has there. */
-bool parsed_options_add(struct parsed_options *parsed, struct scope *scope, enum option_id id,
+void parsed_options_add(struct parsed_options *parsed, struct scope *scope, enum option_id id,
                         const char *value);
 
 /* The setting in `own`, or else the default above the first block, the built-in one, or NULL. */

@@ -1,34 +1,8 @@
-/* How to reach Redis, from the `redis` options. Read-only once built, so any thread. */
+/* Parses the `redis` URL and the Sentinel addresses. One thread at a time. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
+#include "config/model.h"
+#include "config/setting.h"
 
-struct parsed_options;
-
-struct endpoint {
-    char *host;
-    int port;
-};
-
-/* Strings are NULL when not given. */
-struct redis_settings {
-    bool enabled;
-    bool tls;
-    struct endpoint server; /* unused with sentinels or a Unix socket */
-    char *unix_path;
-    char *user;
-    char *password;
-    char *password_file;
-    int database;
-    char *prefix;
-    struct endpoint *sentinels;
-    size_t sentinel_count;
-    char *master;
-    char *cafile;
-    char *certfile;
-    char *keyfile;
-};
-
-/* Fills the zeroed `redis`, in the arena of `parsed`. False on failure (see parsed_options.h). */
-bool redis_settings_build(const struct parsed_options *parsed, struct redis_settings *redis);
+/* Completes `redis`, whose plain options are filled in, and rejects options that do not agree. */
+void redis_settings_parse(const struct scope *globals, struct redis_settings *redis);

@@ -1,11 +1,12 @@
-/* One value of an option: reading it, and saying what it is or what is wrong with it. Any thread.
- */
+/* The values of options: reading one, and saying what it is or what is wrong with it. One thread at
+ * a time. */
 #pragma once
 
-#include "base/problem.h"
+#include "config/arena.h"
 #include "config/options.h"
 
 struct setting {
+    struct arena *arena; /* in which it lives */
     const struct option *option;
     char *text;
     int64_t number;             /* the quantity, or the keyword's index */
@@ -14,8 +15,13 @@ struct setting {
     struct setting *next;       /* of a repeatable option */
 };
 
+/* The settings of one block, of the defaults or of the whole plugin. NULL where there is none. */
+struct scope {
+    struct setting *of[OPTION_COUNT];
+};
+
 /* Takes any quotes off `text`, in place, and fills in `number` and `off`. */
-bool setting_parse(struct setting *setting, struct problem *problem);
+void setting_parse(struct setting *setting);
 
 /* Adds the value as it was understood. */
 void setting_write(struct text *text, const struct setting *setting);
@@ -23,7 +29,10 @@ void setting_write(struct text *text, const struct setting *setting);
 /* The option, its value as written and its block, for a message. */
 struct text setting_cite(const struct setting *setting);
 
-/* These set a problem that cites the setting, and return false. The second adds what is allowed. */
-bool setting_reject(const struct setting *setting, struct problem *problem, const char *format, ...)
-    __attribute__((format(printf, 3, 4)));
-bool setting_reject_value(const struct setting *setting, struct problem *problem, const char *why);
+/* These abort the build with a message that cites the setting. The second adds what is allowed. */
+_Noreturn void setting_reject(const struct setting *setting, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+_Noreturn void setting_reject_value(const struct setting *setting, const char *why);
+
+/* Rejects the value, unless `mistake` is NULL. */
+void setting_check(const struct setting *setting, const char *mistake);

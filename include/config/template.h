@@ -7,9 +7,11 @@
  */
 #pragma once
 
-#include "config/arena.h"
+#include "base/bytes.h"
 
 #define MAX_CAPTURES 16
+
+struct setting;
 
 /* Some text, then a capture; the last piece of a level is text only. So `floor-{2}` is the pieces
  * ("floor-", capture 1) and (""). */
@@ -37,9 +39,10 @@ enum template_syntax {
     SYNTAX_POINTER,
 };
 
-/* Returns NULL, or what is wrong. Captures refer to `filter`; without one there may be none. */
-const char *template_parse(struct arena *arena, const char *written, enum template_syntax syntax,
-                           const struct template *filter, struct template **parsed);
+/* Parses the setting's text, or rejects it. Captures refer to `filter`; without one there may be
+ * none. */
+struct template *template_parse(const struct setting *setting, enum template_syntax syntax,
+                                const struct template *filter);
 
 static inline bool template_has_rest(const struct template *template)
 {

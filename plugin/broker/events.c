@@ -46,7 +46,7 @@ static bool is_passed(struct instance *instance, const struct mosquitto_evt_mess
                    "per_listener_settings false, or use Mosquitto 2.0.15 or later");
     }
     const char *username =
-        instance->config->pass_user_count ? mosquitto_client_username(message->client) : NULL;
+        instance->config->pass_users.count ? mosquitto_client_username(message->client) : NULL;
     return !instance->has_ticked || (username && config_passes_user(instance->config, username));
 }
 

@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "broker/publisher.h"
 #include "broker/waker.h"
-#include "config/describe.h"
 
 #include <sodium.h>
 #include <stdlib.h>

@@ -7,12 +7,17 @@ struct allocation {
     max_align_t data[];
 };
 
+void arena_abort(struct arena *arena, const char *message)
+{
+    problem_set(&arena->problem, "%s", message);
+    longjmp(arena->on_abort, 1);
+}
+
 void *arena_alloc(struct arena *arena, size_t count, size_t size)
 {
     struct allocation *allocation = calloc(1, sizeof *allocation + count * size);
     if (!allocation) {
-        arena->failed = true;
-        return NULL;
+        arena_abort(arena, "out of memory");
     }
     allocation->older = arena->newest;
     arena->newest = allocation;
@@ -21,8 +26,17 @@ void *arena_alloc(struct arena *arena, size_t count, size_t size)
 
 char *arena_text(struct arena *arena, struct bytes text)
 {
-    char *copy = arena_alloc(arena, text.size + 1, 1);
-    return copy ? memcpy(copy, text.data, text.size) : NULL;
+    return memcpy(arena_alloc(arena, text.size + 1, 1), text.data, text.size);
+}
+
+void *arena_grow(struct arena *arena, void *items, size_t count, size_t size)
+{
+    /* The capacity is not stored: the array is full when its count is 0 or a power of two. */
+    if (count & (count - 1)) {
+        return items;
+    }
+    void *larger = arena_alloc(arena, 2 * count + 1, size);
+    return count ? memcpy(larger, items, count * size) : larger;
 }
 
 void arena_free(struct arena *arena)
@@ -31,4 +45,5 @@ void arena_free(struct arena *arena)
         older = allocation->older;
         free(allocation);
     }
+    free(arena);
 }

@@ -12,14 +12,13 @@ static struct setting in_block(const struct parsed_block *block, enum option_id 
 }
 
 /* Says: "`block`'s option: `relation` `other`'s option; `advice`". */
-static bool conflict(struct problem *problem, const struct parsed_block *block, enum option_id id,
-                     const char *relation, const struct parsed_block *other,
-                     enum option_id other_id, const char *advice)
+static _Noreturn void conflict(const struct parsed_block *block, enum option_id id,
+                               const char *relation, const struct parsed_block *other,
+                               enum option_id other_id, const char *advice)
 {
     struct setting setting = in_block(block, id);
     struct setting other_setting = in_block(other, other_id);
-    struct text cited = setting_cite(&other_setting);
-    return setting_reject(&setting, problem, "%s %s; %s", relation, cited.data, advice);
+    setting_reject(&setting, "%s %s; %s", relation, setting_cite(&other_setting).data, advice);
 }
 
 /* The option that gives the topics of the block's rooms. */
@@ -77,57 +76,53 @@ static bool overwrites_collection(const struct parsed_block *block,
 }
 
 /* Checks that `block` cannot destroy the field of `other`, which feeds the same room. */
-static bool check_fields(const struct parsed_block *block, const struct parsed_block *other,
-                         struct problem *problem)
+static void check_fields(const struct parsed_block *block, const struct parsed_block *other)
 {
-    if (!other->field) {
-        return true;
+    if (!block->field && other->field && !block->fold->patches) {
+        conflict(block, OPTION_FOLD, "replaces the whole state, and so would wipe", other,
+                 OPTION_FIELD, "give it a plugin_opt_field too");
     }
-    if (!block->field) {
-        return block->fold->patches ||
-               conflict(problem, block, OPTION_FOLD, "replaces the whole state, and so would wipe",
-                        other, OPTION_FIELD, "give it a plugin_opt_field too");
+    if (!block->field || !other->field) {
+        return;
     }
     bool shares_field = block->fold->collects == other->fold->collects &&
                         block->field->count == other->field->count;
     if (other->fold->follows_clients && !shares_field &&
         surely_within_presence(block->field, other->field)) {
-        return conflict(problem, block, OPTION_FIELD, "is on or under the presence", other,
-                        OPTION_FIELD, "no other block may write there, so choose another field");
+        conflict(block, OPTION_FIELD, "is on or under the presence", other, OPTION_FIELD,
+                 "no other block may write there, so choose another field");
     }
-    return !overwrites_collection(block, other) ||
-           conflict(problem, block, OPTION_FIELD, "can overwrite what is collected in", other,
-                    OPTION_FIELD, "give each its own member, neither inside the other");
+    if (overwrites_collection(block, other)) {
+        conflict(block, OPTION_FIELD, "can overwrite what is collected in", other, OPTION_FIELD,
+                 "give each its own member, neither inside the other");
+    }
 }
 
-static bool check_pair(const struct parsed_block *earlier, const struct parsed_block *block,
-                       struct problem *problem)
+static void check_pair(const struct parsed_block *earlier, const struct parsed_block *block)
 {
     if (filter_covers(earlier->filter, block->filter)) {
-        return conflict(problem, block, OPTION_ROOM, "gets no topic, as all match the earlier",
-                        earlier, OPTION_ROOM, "put the narrower filter first, or remove one");
+        conflict(block, OPTION_ROOM, "gets no topic, as all match the earlier", earlier,
+                 OPTION_ROOM, "put the narrower filter first, or remove one");
     }
     if (earlier->first_of_room == block->first_of_room) {
-        return check_fields(block, earlier, problem) && check_fields(earlier, block, problem);
+        check_fields(block, earlier);
+        check_fields(earlier, block);
+        return;
     }
     /* Without state topics, the first block that matches is the only one to feed a room. */
     if ((earlier->state_topic || block->state_topic) &&
         templates_overlap(parsed_block_rooms(earlier), parsed_block_rooms(block))) {
-        return conflict(problem, block, rooms_option(block), "can name the same room as", earlier,
-                        rooms_option(earlier),
-                        "give both one state_topic, or ones that differ in a literal level");
+        conflict(block, rooms_option(block), "can name the same room as", earlier,
+                 rooms_option(earlier),
+                 "give both one state_topic, or ones that differ in a literal level");
     }
-    return true;
 }
 
-bool conflicts_check(const struct parsed_options *parsed)
+void conflicts_check(const struct parsed_options *parsed)
 {
     for (size_t i = 0; i < parsed->block_count; i++) {
         for (size_t earlier = 0; earlier < i; earlier++) {
-            if (!check_pair(&parsed->blocks[earlier], &parsed->blocks[i], parsed->problem)) {
-                return false;
-            }
+            check_pair(&parsed->blocks[earlier], &parsed->blocks[i]);
         }
     }
-    return true;
 }

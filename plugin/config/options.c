@@ -1,6 +1,6 @@
 #include "config/options.h"
 
-#include "config/room_rule.h"
+#include "config/model.h"
 #include "fold/fold.h"
 
 #include <strings.h>
@@ -11,91 +11,35 @@
 #define FILTER "an MQTT filter such as tele/+/SENSOR or home/#"
 #define PATH "the path of a file"
 
-/* A keyword's index is its value, so the one that means false comes first. */
-#define KEYWORDS(name, ...)                                                                        \
-    static const char *name(size_t index)                                                          \
-    {                                                                                              \
-        return (const char *[]){__VA_ARGS__, NULL}[index];                                         \
-    }
-
-KEYWORDS(words_word, "fold", "pass")
-KEYWORDS(nulls_word, "delete", "keep")
-KEYWORDS(create_word, "false", "true")
-KEYWORDS(raw_word, "drop", "forward")
-KEYWORDS(qos_word, "0", "1", "2")
-KEYWORDS(retain_word, [RETAIN_TRUE] = "true", [RETAIN_FALSE] = "false", [RETAIN_FOLLOW] = "follow")
-KEYWORDS(unchanged_word, "send", "skip")
-
-static const char *fold_word(size_t index)
-{
-    return folds[index] ? folds[index]->name : NULL;
-}
+#define WORDS(...) .words = ((const char *const[]){__VA_ARGS__, NULL})
+#define COUNT(most) .units = no_units, .min = 1, .max = (most)
+#define SIZE(most) .units = size_units, .min = 1, .max = (most)
+#define DURATION(least, most) .units = duration_units, .min = (least), .max = (most)
 
 // clang-format off
-const struct option options[OPTION_COUNT] = {
-    [OPTION_ROOM] = {"room", .form = FILTER, .built_in = "room/+"},
-    [OPTION_STATE_TOPIC] = {"state_topic",
-        .form = "a topic such as live/{1}, whose first level is literal and starts with no $"},
-    [OPTION_FOLD] = {"fold", .word = fold_word},
-    [OPTION_FIELD] = {"field", .form = "a JSON Pointer such as /likes or /sensors/{2}"},
-    [OPTION_PASS_LEVEL] = {"pass_level", .form = "one topic level a line, such as set",
-        .off = "none", .joiner = " ", .need = NEEDS_PASSABLE_LEVEL, .repeatable = true,
-        .adds = true},
-    [OPTION_WORDS] = {"words", .word = words_word, .off = "fold", .need = NEEDS_WRITING_FOLD},
-    [OPTION_NULLS] = {"nulls", .word = nulls_word, .built_in = "delete",
-        .need = NEEDS_WRITING_FOLD},
-    [OPTION_KEEP] = {"keep", .units = no_units, .min = 1, .max = 1000000, .built_in = "20",
-        .need = NEEDS_KEEPING_FOLD},
-    [OPTION_CREATE] = {"create", .word = create_word},
-    [OPTION_MAX_UPDATE] = {"max_update", .units = size_units, .min = 1, .max = LARGEST_PAYLOAD},
-    [OPTION_URGENT] = {"urgent", .form = "words, or one JSON Pointer a line, such as /motion",
-        .off = "none", .joiner = " /", .need = NEEDS_WRITING_FOLD, .repeatable = true},
-    [OPTION_EVENT] = {"event", .form = "one JSON Pointer a line, such as /action or /button_*",
-        .off = "none", .joiner = " /", .need = NEEDS_WRITING_FOLD, .repeatable = true},
-    [OPTION_RAW] = {"raw", .word = raw_word, .off = "drop", .built_in = "drop",
-        .need = NEEDS_STATE_TOPIC},
-
-    [OPTION_INTERVAL] = {"interval", .units = duration_units, .min = MILLISECOND, .max = DAY,
-        .built_in = "1s", .owner = OWNER_ROOM},
-    [OPTION_DELAY] = {"delay", .units = duration_units, .max = DAY, .owner = OWNER_ROOM},
-    [OPTION_QOS] = {"qos", .word = qos_word, .built_in = "1", .owner = OWNER_ROOM},
-    [OPTION_RETAIN] = {"retain", .word = retain_word, .built_in = "true", .owner = OWNER_ROOM},
-    [OPTION_UNCHANGED] = {"unchanged", .word = unchanged_word, .built_in = "send",
-        .owner = OWNER_ROOM},
-    [OPTION_EXPIRE] = {"expire", .units = duration_units, .max = 3650 * DAY, .off = "never",
-        .built_in = "never", .owner = OWNER_ROOM},
-
-    [OPTION_STORE] = {"store", .form = PATH, .off = "none", .owner = OWNER_PLUGIN},
-    [OPTION_PASS] = {"pass", .form = FILTER, .owner = OWNER_PLUGIN, .repeatable = true},
-    [OPTION_PASS_USER] = {"pass_user", .form = "one username a line", .owner = OWNER_PLUGIN,
-        .repeatable = true},
-    [OPTION_MAX_ROOMS] = {"max_rooms", .units = no_units, .min = 1, .max = 1000000000,
-        .built_in = "1000000", .owner = OWNER_PLUGIN},
-    [OPTION_MAX_STATE] = {"max_state", .units = size_units, .min = 1, .max = LARGEST_PAYLOAD,
-        .built_in = "1M", .owner = OWNER_PLUGIN},
-    [OPTION_MAX_MEMORY] = {"max_memory", .units = size_units, .min = 1, .max = LARGEST_MEMORY,
-        .built_in = "1G", .owner = OWNER_PLUGIN},
-
-    [OPTION_REDIS] = {"redis", .owner = OWNER_PLUGIN, .secret = true,
-        .form = "redis://[[user]:password@]host[:port][/db], the same with rediss://, or "
-                "unix:///path"},
-    [OPTION_REDIS_PREFIX] = {"redis_prefix", .form = "a name", .built_in = "roomstate",
-        .owner = OWNER_PLUGIN, .need = NEEDS_REDIS},
-    [OPTION_REDIS_SENTINEL] = {"redis_sentinel", .form = "one HOST:PORT or [IPV6]:PORT a line",
-        .owner = OWNER_PLUGIN, .need = NEEDS_REDIS, .repeatable = true},
-    [OPTION_REDIS_MASTER] = {"redis_master", .form = "a name", .owner = OWNER_PLUGIN,
-        .need = NEEDS_REDIS},
-    /* Secret, because people put the password itself here by mistake. */
-    [OPTION_REDIS_PASSWORD_FILE] = {"redis_password_file", .form = PATH, .owner = OWNER_PLUGIN,
-        .need = NEEDS_REDIS, .secret = true},
-    [OPTION_REDIS_CAFILE] = {"redis_cafile", .form = PATH, .owner = OWNER_PLUGIN,
-        .need = NEEDS_REDIS},
-    [OPTION_REDIS_CERTFILE] = {"redis_certfile", .form = PATH, .owner = OWNER_PLUGIN,
-        .need = NEEDS_REDIS},
-    [OPTION_REDIS_KEYFILE] = {"redis_keyfile", .form = PATH, .owner = OWNER_PLUGIN,
-        .need = NEEDS_REDIS},
-};
+#define TYPE_OF(value) _Generic((value), char *: TYPE_TEXT, struct name_list: TYPE_NAMES, \
+                                struct pointer_list: TYPE_POINTERS, default: TYPE_NUMBER)
 // clang-format on
+#define MEMBER(tag, name)                                                                          \
+    .offset = offsetof(struct tag, name), .size = sizeof((struct tag *)0)->name,                   \
+    .type = TYPE_OF(((struct tag *)0)->name)
+#define IN_BLOCK(name) .owner = OWNER_BLOCK, MEMBER(block, name)
+#define IN_ROOM(name) .owner = OWNER_ROOM, MEMBER(room_rule, name)
+#define IN_CONFIG(name) .owner = OWNER_PLUGIN, MEMBER(config, name)
+#define IN_REDIS(name) IN_CONFIG(redis.name), .need = NEEDS_REDIS
+
+const struct option options[OPTION_COUNT] = {
+#define OPTION(id, ...) {__VA_ARGS__},
+#include "config/options.def"
+};
+
+const char *option_word(const struct option *option, size_t index)
+{
+    if (option == &options[OPTION_FOLD]) {
+        return folds[index] ? folds[index]->name : NULL;
+    }
+    return option->words ? option->words[index] : NULL;
+}
 
 const struct option *option_named(struct bytes name)
 {

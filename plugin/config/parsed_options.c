@@ -27,37 +27,28 @@ static struct bytes trim(const char *text)
     return bytes_between(text, end);
 }
 
-static bool append(struct parsed_options *parsed, struct setting **first, struct setting *setting)
-{
-    if (*first && !setting->option->repeatable) {
-        struct text earlier = setting_cite(*first);
-        return setting_reject(setting, parsed->problem, "given twice, first as %s; keep one",
-                              earlier.data);
-    }
-    if (*first && !setting->option->adds && ((*first)->off || setting->off)) {
-        return setting_reject(setting, parsed->problem, "%s cannot stand beside other values",
-                              setting->option->off);
-    }
-    while (*first) {
-        first = &(*first)->next;
-    }
-    *first = setting;
-    return true;
-}
-
-bool parsed_options_add(struct parsed_options *parsed, struct scope *scope, enum option_id id,
+void parsed_options_add(struct parsed_options *parsed, struct scope *scope, enum option_id id,
                         const char *value)
 {
     struct setting *setting = arena_alloc(parsed->arena, 1, sizeof *setting);
-    char *text = arena_text(parsed->arena, trim(value));
-    if (!setting || !text) {
-        return false;
+    *setting = (struct setting){
+        .arena = parsed->arena,
+        .option = &options[id],
+        .text = arena_text(parsed->arena, trim(value)),
+        .room = scope == &parsed->built_in ? NULL : scope->of[OPTION_ROOM],
+    };
+    setting_parse(setting);
+    struct setting **end = &scope->of[id];
+    if (*end && !options[id].repeatable) {
+        setting_reject(setting, "given twice, first as %s; keep one", setting_cite(*end).data);
     }
-    *setting = (struct setting){.option = &options[id], .text = text};
-    if (scope != &parsed->built_in) {
-        setting->room = scope->of[OPTION_ROOM];
+    if (*end && !options[id].adds && ((*end)->off || setting->off)) {
+        setting_reject(setting, "%s cannot stand beside other values", options[id].off);
     }
-    return setting_parse(setting, parsed->problem) && append(parsed, &scope->of[id], setting);
+    while (*end) {
+        end = &(*end)->next;
+    }
+    *end = setting;
 }
 
 struct setting *parsed_options_find(const struct parsed_options *parsed, const struct scope *own,
@@ -70,7 +61,8 @@ struct setting *parsed_options_find(const struct parsed_options *parsed, const s
 
 /* An unknown option such as `redis_pass` may hold a password. So the value is shown only if the
  * name looks like a typo of an option that has nothing to do with passwords or Redis. */
-static bool reject_unknown(struct parsed_options *parsed, struct bytes name, const char *value)
+static _Noreturn void reject_unknown(struct parsed_options *parsed, struct bytes name,
+                                     const char *value)
 {
     const struct option *nearest = option_nearest(name);
     struct text text = {0};
@@ -89,70 +81,61 @@ static bool reject_unknown(struct parsed_options *parsed, struct bytes name, con
     for (size_t id = 0; !nearest && id < OPTION_COUNT; id++) {
         text_add(&text, "%s%s", id ? ", " : "; allowed: ", options[id].name);
     }
-    return problem_set(parsed->problem, "%s", text.data);
+    arena_abort(parsed->arena, text.data);
 }
 
-static bool read_line(struct parsed_options *parsed, const struct config_line *line)
+static void read_line(struct parsed_options *parsed, const struct config_line *line)
 {
     /* The broker splits a line only at a space, so `interval=2s` arrives as one name. */
     struct bytes name = {line->name, strcspn(line->name, "\t=:")};
     const struct option *option = option_named(name);
     if (!option) {
-        return reject_unknown(parsed, name, line->value);
+        reject_unknown(parsed, name, line->value);
     }
     if (line->name[name.size] && strcmp(line->name + name.size, "\t") != 0) {
-        return problem_set(
-            parsed->problem,
-            "plugin_opt_%s: a space must follow the name, not a tab, = or :", option->name);
+        struct text text = {0};
+        text_add(&text,
+                 "plugin_opt_%s: a space must follow the name, not a tab, = or :", option->name);
+        arena_abort(parsed->arena, text.data);
     }
     enum option_id id = (enum option_id)(option - options);
     parsed->block_count += id == OPTION_ROOM;
     struct scope *scope = option->owner == OWNER_PLUGIN || !parsed->block_count
                               ? &parsed->top
                               : &parsed->blocks[parsed->block_count - 1].written;
-    return parsed_options_add(parsed, scope, id, line->value);
+    parsed_options_add(parsed, scope, id, line->value);
 }
 
 /* A default template is parsed for each block, since `{1}` refers to that block's filter. */
-static bool parse_template(struct parsed_options *parsed, const struct parsed_block *block,
-                           enum option_id id, enum template_syntax syntax,
-                           struct template **template)
+static struct template *parse_template(struct parsed_options *parsed,
+                                       const struct parsed_block *block, enum option_id id,
+                                       enum template_syntax syntax)
 {
     if (!parsed_options_find(parsed, &block->written, id)) {
-        return true;
+        return NULL;
     }
     struct setting setting = *parsed_options_find(parsed, &block->written, id);
-    const char *mistake =
-        template_parse(parsed->arena, setting.text, syntax, block->filter, template);
-    if (!mistake && syntax == SYNTAX_TOPIC) {
-        mistake = (*template)->levels[0].capture_count     ? "has a capture in its first level"
-                  : template_starts_with_dollar(*template) ? "starts with $"
-                                                           : NULL;
-    }
     setting.room = id == OPTION_ROOM ? NULL : block->written.of[OPTION_ROOM];
-    return !mistake || setting_reject_value(&setting, parsed->problem, mistake);
+    struct template *result = template_parse(&setting, syntax, block->filter);
+    return result;
 }
 
-static bool parse_block(struct parsed_options *parsed, struct parsed_block *block)
+static void parse_block(struct parsed_options *parsed, struct parsed_block *block)
 {
     const struct setting *fold = parsed_options_find(parsed, &block->written, OPTION_FOLD);
     block->fold = folds[fold ? fold->number : 0];
-    if (!parse_template(parsed, block, OPTION_ROOM, SYNTAX_FILTER, &block->filter) ||
-        !parse_template(parsed, block, OPTION_STATE_TOPIC, SYNTAX_TOPIC, &block->state_topic) ||
-        !parse_template(parsed, block, OPTION_FIELD, SYNTAX_POINTER, &block->field)) {
-        return false;
-    }
+    block->filter = parse_template(parsed, block, OPTION_ROOM, SYNTAX_FILTER);
+    block->state_topic = parse_template(parsed, block, OPTION_STATE_TOPIC, SYNTAX_TOPIC);
+    block->field = parse_template(parsed, block, OPTION_FIELD, SYNTAX_POINTER);
     if (template_starts_with_dollar(parsed_block_rooms(block))) {
-        return setting_reject(block->written.of[OPTION_ROOM], parsed->problem,
-                              "a room's topic never starts with $; add a plugin_opt_state_topic");
+        setting_reject(block->written.of[OPTION_ROOM],
+                       "a room's topic never starts with $; add a plugin_opt_state_topic");
     }
     if (fold && block->fold->collects && !block->field) {
         struct setting cited = *fold;
         cited.room = block->written.of[OPTION_ROOM];
-        return setting_reject(&cited, parsed->problem, "needs a plugin_opt_field, such as /%s",
-                              block->fold->name);
+        setting_reject(&cited, "needs a plugin_opt_field, such as /%s", block->fold->name);
     }
-    return true;
 }
 
 /* Two blocks feed the same rooms if their topics have the same shape, as `live/{1}` and `live/{2}`
@@ -164,38 +147,31 @@ static bool same_room(const struct parsed_block *a, const struct parsed_block *b
             parsed_block_rooms(a)->rest == parsed_block_rooms(b)->rest);
 }
 
-static const struct parsed_block *first_of_room(const struct parsed_options *parsed,
-                                                const struct parsed_block *block)
-{
-    const struct parsed_block *other = parsed->blocks;
-    while (!same_room(other, block)) {
-        other++;
-    }
-    return other == block ? block : other->first_of_room;
-}
-
-bool parsed_options_read(struct parsed_options *parsed, const struct config_line *lines,
+void parsed_options_read(struct parsed_options *parsed, const struct config_line *lines,
                          size_t count)
 {
     parsed->blocks = arena_alloc(parsed->arena, count + 1, sizeof *parsed->blocks);
-    bool ok = parsed->blocks != NULL;
-    for (enum option_id id = 0; ok && id < OPTION_COUNT; id++) {
-        ok = !options[id].built_in ||
-             parsed_options_add(parsed, &parsed->built_in, id, options[id].built_in);
+    for (enum option_id id = 0; id < OPTION_COUNT; id++) {
+        if (options[id].built_in) {
+            parsed_options_add(parsed, &parsed->built_in, id, options[id].built_in);
+        }
     }
-    for (size_t i = 0; ok && i < count; i++) {
-        ok = read_line(parsed, &lines[i]);
+    for (size_t i = 0; i < count; i++) {
+        read_line(parsed, &lines[i]);
     }
-    if (ok && !parsed->block_count) {
+    if (!parsed->block_count) {
         /* With only the implicit block, the options are its own: one that does not suit it is a
          * mistake. */
         parsed->blocks[parsed->block_count++].written = parsed->top;
         parsed->blocks[0].written.of[OPTION_ROOM] = parsed->built_in.of[OPTION_ROOM];
     }
-    for (struct parsed_block *block = parsed->blocks;
-         ok && block < parsed->blocks + parsed->block_count; block++) {
-        ok = parse_block(parsed, block);
-        block->first_of_room = ok ? first_of_room(parsed, block) : NULL;
+    for (size_t i = 0; i < parsed->block_count; i++) {
+        struct parsed_block *block = &parsed->blocks[i];
+        parse_block(parsed, block);
+        const struct parsed_block *other = parsed->blocks;
+        while (!same_room(other, block)) {
+            other++;
+        }
+        block->first_of_room = other == block ? block : other->first_of_room;
     }
-    return ok;
 }

@@ -1,7 +1,5 @@
 #include "config/redis_settings.h"
 
-#include "config/parsed_options.h"
-
 #include <arpa/inet.h>
 #include <ctype.h>
 #include <limits.h>
@@ -166,30 +164,18 @@ static const char *parse_url(char *scheme, struct redis_settings *redis)
     return is_unix ? parse_unix_path(rest, redis) : parse_server(rest, redis);
 }
 
-static bool read_sentinels(const struct parsed_options *parsed, struct redis_settings *redis)
+static void add_sentinel(const struct setting *line, struct redis_settings *redis)
 {
     redis->sentinels =
-        arena_alloc(parsed->arena, scope_count(&parsed->globals, OPTION_REDIS_SENTINEL),
-                    sizeof *redis->sentinels);
-    if (!redis->sentinels) {
-        return false;
+        arena_grow(line->arena, redis->sentinels, redis->sentinel_count, sizeof *redis->sentinels);
+    struct endpoint *sentinel = &redis->sentinels[redis->sentinel_count++];
+    setting_check(line, parse_endpoint(arena_text(line->arena, bytes_of(line->text)), sentinel));
+    if (!*sentinel->host || !sentinel->port) {
+        setting_reject_value(line, "needs both a host and a port");
     }
-    for (const struct setting *setting = parsed->globals.of[OPTION_REDIS_SENTINEL]; setting;
-         setting = setting->next) {
-        struct endpoint *sentinel = &redis->sentinels[redis->sentinel_count++];
-        char *copy = arena_text(parsed->arena, bytes_of(setting->text));
-        const char *mistake = copy ? parse_endpoint(copy, sentinel) : OUT_OF_MEMORY;
-        if (!mistake && (!*sentinel->host || !sentinel->port)) {
-            mistake = "needs both a host and a port";
-        }
-        if (mistake) {
-            return setting_reject_value(setting, parsed->problem, mistake);
-        }
-    }
-    return true;
 }
 
-static bool check_agreement(const struct parsed_options *parsed, const struct redis_settings *redis)
+static void check_agreement(const struct scope *globals, const struct redis_settings *redis)
 {
     static const char needs_tls[] = "needs a rediss:// URL in plugin_opt_redis";
     const struct {
@@ -209,33 +195,22 @@ static bool check_agreement(const struct parsed_options *parsed, const struct re
         {OPTION_REDIS_KEYFILE, !redis->certfile, "needs plugin_opt_redis_certfile PATH"},
     };
     for (size_t i = 0; i < sizeof rules / sizeof *rules; i++) {
-        const struct setting *setting = parsed->globals.of[rules[i].id];
+        const struct setting *setting = globals->of[rules[i].id];
         if (setting && rules[i].is_wrong) {
-            return setting_reject(setting, parsed->problem, "%s", rules[i].why);
+            setting_reject(setting, "%s", rules[i].why);
         }
     }
-    return true;
 }
 
-bool redis_settings_build(const struct parsed_options *parsed, struct redis_settings *redis)
+void redis_settings_parse(const struct scope *globals, struct redis_settings *redis)
 {
-    const struct scope *globals = &parsed->globals;
     const struct setting *url = globals->of[OPTION_REDIS];
-    if (!url) {
-        return true;
+    for (const struct setting *line = globals->of[OPTION_REDIS_SENTINEL]; line; line = line->next) {
+        add_sentinel(line, redis);
     }
-    redis->enabled = true;
-    redis->prefix = scope_text(globals, OPTION_REDIS_PREFIX);
-    redis->master = scope_text(globals, OPTION_REDIS_MASTER);
-    redis->password_file = scope_text(globals, OPTION_REDIS_PASSWORD_FILE);
-    redis->cafile = scope_text(globals, OPTION_REDIS_CAFILE);
-    redis->certfile = scope_text(globals, OPTION_REDIS_CERTFILE);
-    redis->keyfile = scope_text(globals, OPTION_REDIS_KEYFILE);
-    char *copy = arena_text(parsed->arena, bytes_of(url->text));
-    if (!copy || !read_sentinels(parsed, redis)) {
-        return false;
+    if (url) {
+        redis->enabled = true;
+        setting_check(url, parse_url(arena_text(url->arena, bytes_of(url->text)), redis));
+        check_agreement(globals, redis);
     }
-    const char *mistake = parse_url(copy, redis);
-    return mistake ? setting_reject_value(url, parsed->problem, mistake)
-                   : check_agreement(parsed, redis);
 }

@@ -20,8 +20,8 @@ static bool has_pass_level(const struct block *block, struct bytes levels)
 {
     while (levels.data) {
         struct bytes level = take_level(&levels);
-        for (size_t i = 0; i < block->pass_level_count; i++) {
-            struct bytes name = block->pass_levels[i];
+        for (size_t i = 0; i < block->pass_levels.count; i++) {
+            struct bytes name = block->pass_levels.items[i];
             if (name.size == level.size && strncasecmp(name.data, level.data, level.size) == 0) {
                 return true;
             }
@@ -38,7 +38,7 @@ static bool pass_level_applies(const struct route *route)
     size_t wildcards = block->pattern->capture_count;
     size_t pluses = wildcards - template_has_rest(block->pattern);
     size_t first = block->state_topic ? pluses : MIN(1, pluses);
-    for (size_t i = first; block->pass_level_count && i < wildcards; i++) {
+    for (size_t i = first; block->pass_levels.count && i < wildcards; i++) {
         if (has_pass_level(block, route->captures[i])) {
             return true;
         }

@@ -1,6 +1,7 @@
 #include "config/router.h"
 
 #include "config/match.h"
+#include "config/setting.h"
 
 #include <assert.h>
 #include <stdint.h>
@@ -60,20 +61,6 @@ static inline struct node *find_child(const struct router *router, const struct 
     return node;
 }
 
-struct router *router_create(struct arena *arena, size_t level_count)
-{
-    unsigned bits = 6;
-    while (((size_t)1 << bits) < 4 * level_count) {
-        bits++;
-    }
-    struct router *router = arena_alloc(arena, 1, sizeof *router + (sizeof(void *) << bits));
-    if (router) {
-        router->arena = arena;
-        router->bucket_shift = 32 - bits;
-    }
-    return router;
-}
-
 static struct node *add_child(struct router *router, struct node *parent, const struct level *level)
 {
     struct bytes name = level->capture_count ? bytes_of("+") : level->pieces[0].text;
@@ -83,13 +70,10 @@ static struct node *add_child(struct router *router, struct node *parent, const 
     }
     struct node *node =
         level->capture_count ? parent->any_level : find_child(router, parent, name, hash);
-    if (node) {
-        return node;
-    }
-    node = arena_alloc(router->arena, 1, sizeof *node);
-    if (node) {
+    if (!node) {
         struct node **link =
             level->capture_count ? &parent->any_level : &router->buckets[bucket_of(router, hash)];
+        node = arena_alloc(router->arena, 1, sizeof *node);
         *node =
             (struct node){.parent = parent, .name = name, .hash = hash, .next_in_bucket = *link};
         *link = node;
@@ -102,9 +86,6 @@ static struct ending *add_ending(struct router *router, const struct template *t
     struct node *node = &router->roots[template_starts_with_dollar(template)];
     for (size_t i = 0; i < template->rest; i++) {
         node = add_child(router, node, &template->levels[i]);
-        if (!node) {
-            return NULL;
-        }
     }
     struct ending **ending = template_has_rest(template) ? &node->here_and_below : &node->here;
     if (!*ending) {
@@ -113,42 +94,47 @@ static struct ending *add_ending(struct router *router, const struct template *t
     return *ending;
 }
 
-bool router_add_pass(struct router *router, const struct template *filter)
-{
-    struct ending *ending = add_ending(router, filter);
-    if (ending) {
-        ending->passed = true;
-    }
-    return ending != NULL;
-}
-
-static bool add_state_topic(struct router *router, const struct block *block)
+static void add_state_topic(struct router *router, const struct block *block)
 {
     struct ending *ending = add_ending(router, block->state_topic);
-    if (!ending) {
-        return false;
-    }
     for (const struct candidate *known = ending->state_topics; known; known = known->next) {
         if (templates_alike(known->block->state_topic, block->state_topic)) {
-            return true;
+            return;
         }
     }
     struct candidate *candidate = arena_alloc(router->arena, 1, sizeof *candidate);
-    if (candidate) {
-        *candidate = (struct candidate){block, ending->state_topics};
-        ending->state_topics = candidate;
-    }
-    return candidate != NULL;
+    *candidate = (struct candidate){block, ending->state_topics};
+    ending->state_topics = candidate;
 }
 
-bool router_add_block(struct router *router, const struct block *block)
+struct router *router_build(const struct config *config, const struct setting *passes)
 {
-    struct ending *ending = add_ending(router, block->pattern);
-    if (ending) {
+    /* An estimate, which only sizes the hash table. */
+    size_t nodes = 8 * config->block_count;
+    for (const struct setting *pass = passes; pass; pass = pass->next) {
+        nodes += 2;
+    }
+    unsigned bits = 6;
+    while (((size_t)1 << bits) < 4 * nodes) {
+        bits++;
+    }
+    struct router *router =
+        arena_alloc(config->arena, 1, sizeof *router + (sizeof(void *) << bits));
+    router->arena = config->arena;
+    router->bucket_shift = 32 - bits;
+    for (const struct setting *pass = passes; pass; pass = pass->next) {
+        add_ending(router, template_parse(pass, SYNTAX_FILTER, NULL))->passed = true;
+    }
+    for (size_t i = 0; i < config->block_count; i++) {
+        const struct block *block = &config->blocks[i];
+        struct ending *ending = add_ending(router, block->pattern);
         assert(!ending->first_block); /* conflicts_check rejects a repeated filter */
         ending->first_block = block;
+        if (block->state_topic) {
+            add_state_topic(router, block);
+        }
     }
-    return ending && (!block->state_topic || add_state_topic(router, block));
+    return router;
 }
 
 static inline void add_matches(const struct ending *ending, const char *topic,

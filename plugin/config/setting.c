@@ -30,22 +30,27 @@ struct text setting_cite(const struct setting *setting)
     return text;
 }
 
-bool setting_reject(const struct setting *setting, struct problem *problem, const char *format, ...)
+void setting_reject(const struct setting *setting, const char *format, ...)
 {
-    char why[sizeof problem->text];
+    struct text why;
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(why, sizeof why, format, arguments);
+    vsnprintf(why.data, sizeof why.data, format, arguments);
     va_end(arguments);
-    struct text cited = setting_cite(setting);
-    return problem_set(problem, "%s: %s", cited.data, why);
+    struct text message = setting_cite(setting);
+    text_add(&message, ": %s", why.data);
+    arena_abort(setting->arena, message.data);
 }
 
 static void add_allowed(struct text *text, const struct option *option)
 {
-    if (option->word) {
-        for (size_t i = 0; option->word(i); i++) {
-            text_add(text, "%s%s", !i ? "" : option->word(i + 1) ? ", " : " or ", option->word(i));
+    if (option_word(option, 0)) {
+        for (size_t i = 0; option_word(option, i); i++) {
+            text_add(text, "%s%s",
+                     !i                           ? ""
+                     : option_word(option, i + 1) ? ", "
+                                                  : " or ",
+                     option_word(option, i));
         }
         return;
     }
@@ -65,45 +70,41 @@ static void add_allowed(struct text *text, const struct option *option)
     }
 }
 
-bool setting_reject_value(const struct setting *setting, struct problem *problem, const char *why)
+void setting_reject_value(const struct setting *setting, const char *why)
 {
     struct text allowed = {0};
     add_allowed(&allowed, setting->option);
-    return setting_reject(setting, problem, "%s; allowed: %s", why, allowed.data);
+    setting_reject(setting, "%s; allowed: %s", why, allowed.data);
 }
 
-static bool parse_keyword(struct setting *setting, struct problem *problem)
+void setting_check(const struct setting *setting, const char *mistake)
+{
+    if (mistake) {
+        setting_reject_value(setting, mistake);
+    }
+}
+
+static int64_t parse_keyword(const struct setting *setting)
 {
     struct text why = {0};
     text_add(&why, "unknown keyword");
     const char *nearest = NULL;
     size_t best = strlen(setting->text) / 2;
-    for (size_t i = 0; setting->option->word(i); i++) {
+    for (size_t i = 0; option_word(setting->option, i); i++) {
         size_t distance =
-            text_distance(bytes_of(setting->text), bytes_of(setting->option->word(i)));
+            text_distance(bytes_of(setting->text), bytes_of(option_word(setting->option, i)));
         if (distance == 0) {
-            setting->number = (int64_t)i;
-            return true;
+            return (int64_t)i;
         }
         if (distance < best) {
             best = distance;
-            nearest = setting->option->word(i);
+            nearest = option_word(setting->option, i);
         }
     }
     if (nearest) {
         text_add(&why, " (did you mean %s?)", nearest);
     }
-    return setting_reject_value(setting, problem, why.data);
-}
-
-static const char *parse_quantity(struct setting *setting)
-{
-    const struct option *option = setting->option;
-    const char *mistake = quantity_parse(setting->text, option->units, &setting->number);
-    if (!mistake && (setting->number < option->min || setting->number > option->max)) {
-        return "out of range";
-    }
-    return mistake;
+    setting_reject_value(setting, why.data);
 }
 
 static bool starts_with_quote(const char *text)
@@ -137,22 +138,20 @@ static const char *unquote(struct setting *setting)
     return *setting->text ? NULL : "empty";
 }
 
-bool setting_parse(struct setting *setting, struct problem *problem)
+void setting_parse(struct setting *setting)
 {
     const struct option *option = setting->option;
-    const char *mistake = unquote(setting);
-    if (mistake) {
-        return setting_reject_value(setting, problem, mistake);
+    setting_check(setting, unquote(setting));
+    if (option->off && strcasecmp(setting->text, option->off) == 0) {
+        setting->off = true;
+    } else if (option_word(option, 0)) {
+        setting->number = parse_keyword(setting);
+    } else if (option->units) {
+        setting_check(setting, quantity_parse(setting->text, option->units, &setting->number));
+        if (setting->number < option->min || setting->number > option->max) {
+            setting_reject_value(setting, "out of range");
+        }
     }
-    setting->off = option->off && strcasecmp(setting->text, option->off) == 0;
-    if (setting->off) {
-        return true;
-    }
-    if (option->word) {
-        return parse_keyword(setting, problem);
-    }
-    mistake = option->units ? parse_quantity(setting) : NULL;
-    return !mistake || setting_reject_value(setting, problem, mistake);
 }
 
 void setting_write(struct text *text, const struct setting *setting)
@@ -160,8 +159,8 @@ void setting_write(struct text *text, const struct setting *setting)
     const struct option *option = setting->option;
     if (setting->off || (option->off && option->units && !setting->number)) {
         text_add(text, "%s", option->off);
-    } else if (option->word) {
-        text_add(text, "%s", option->word((size_t)setting->number));
+    } else if (option_word(option, 0)) {
+        text_add(text, "%s", option_word(option, (size_t)setting->number));
     } else if (option->units) {
         quantity_write(text, setting->number, option->units);
     } else {

@@ -3,7 +3,6 @@
  * The input is lines of "NAME VALUE". A line that starts with a byte from 0x80 names an option by
  * its number instead, so that the fuzzer need not find the names. */
 #include "base/buffer.h"
-#include "config/describe.h"
 #include "config/options.h"
 #include "fold/fold.h"
 #include "unit/config_text.h"

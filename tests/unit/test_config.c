@@ -1,6 +1,5 @@
 /* What accepted configs mean. */
 #include "base/buffer.h"
-#include "config/describe.h"
 #include "fold/fold.h"
 #include "unit/config_assert.h"
 #include "unit/failing_malloc.h"

@@ -43,10 +43,10 @@ static const struct option *check_row(const char *row, const char *heading)
     }
     assert_string_equal(heading, headings[option->owner]);
     struct text expected = {0};
-    for (size_t i = 0; option->word && option->word(i); i++) {
-        text_add(&expected, "%s%s", i ? "\\|" : " ", option->word(i));
+    for (size_t i = 0; option_word(option, i); i++) {
+        text_add(&expected, "%s%s", i ? "\\|" : " ", option_word(option, i));
     }
-    if (option->off && !option->word) {
+    if (option->off && !option_word(option, 0)) {
         text_add(&expected, "\\|%s", option->off);
     }
     text_add(&expected, "` | ");

@@ -2,7 +2,7 @@
  */
 #include "config/match.h"
 #include "config/route.h"
-#include "config/text.h"
+#include "config/setting.h"
 #include "unit/config_assert.h"
 
 #include <regex.h>
@@ -238,10 +238,13 @@ static void routing_agrees_with_trying_each_block(void **unused)
 static struct template *parse(struct arena *arena, const char *written,
                               const struct template *filter)
 {
-    struct template *template = NULL;
-    assert_null(
-        template_parse(arena, written, filter ? SYNTAX_TOPIC : SYNTAX_FILTER, filter, &template));
-    return template;
+    if (setjmp(arena->on_abort)) {
+        fail_msg("%s", arena->problem.text);
+    }
+    struct setting setting = {.arena = arena,
+                              .option = &options[OPTION_ROOM],
+                              .text = arena_text(arena, bytes_of(written))};
+    return template_parse(&setting, filter ? SYNTAX_TOPIC : SYNTAX_FILTER, filter);
 }
 
 /* Tries every way to add up to `more` of a, b and / to the topic. */
@@ -265,19 +268,19 @@ static void templates_overlap_when_some_topic_matches_both(void **unused)
         "a/{2}",     "a/{2}/b",    "a/b/{2}",  "a/{1}/{2}", "a/{1}/a", "a/{2}/a/b", "a/a/{2}/a",
         "a/{1}/{1}", "a/{2}/a{1}", "a/b/b{1}", "a/",        "b/{2}",   "a/a/b",
     };
-    struct arena arena = {0};
-    const struct template *filter = parse(&arena, "+/#", NULL);
+    struct arena *arena = calloc(1, sizeof *arena);
+    const struct template *filter = parse(arena, "+/#", NULL);
     for (size_t i = 0; i < COUNT_OF(texts); i++) {
         for (size_t j = 0; j < COUNT_OF(texts); j++) {
-            const struct template *a = parse(&arena, texts[i], filter);
-            const struct template *b = parse(&arena, texts[j], filter);
+            const struct template *a = parse(arena, texts[i], filter);
+            const struct template *b = parse(arena, texts[j], filter);
             char topic[16] = {*texts[i]};
             if (templates_overlap(a, b) != some_topic_matches_both(a, b, topic, 1, 8)) {
                 fail_msg("%s and %s", texts[i], texts[j]);
             }
         }
     }
-    arena_free(&arena);
+    arena_free(arena);
 }
 
 int main(void)
