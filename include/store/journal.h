@@ -2,7 +2,7 @@
  * checkpoint makes the other needless.
  *
  *   file  = "RSJ1", u64 store id, u64 generation, u64 checksum, blocks
- *   block = u64 size, u64 checksum seeded with id and generation, records (rooms/records.h)
+ *   block = u64 size, u64 checksum seeded with id and generation, records (room/recorder.h)
  *
  * Generation N lives in file N % 2. An emptied file keeps the header of its next generation, which
  * shows if the database has lost a checkpoint since. Plain writes are used, not a mapping, so a

@@ -6,38 +6,28 @@
 #include "store/database.h"
 #include "store/journal.h"
 
-/* Each body is rooms to save, then a struct store_meta. If a message's `number` is not 0 and a save
- * finds the disk full, a journal of more than that many bytes is given up to make space. Nobody
- * may be appending to it then. */
-enum writer_message {
-    WRITER_ROOMS,
-    WRITER_LAST_ROOMS, /* of a checkpoint; the saved journal is emptied */
+/* A part of a checkpoint, saved in one transaction. */
+struct batch {
+    struct buffer rooms; /* from rooms_save_next */
+    size_t full_size;    /* of `rooms`; the thread sets it for the next batch */
+    struct store_meta meta;
+    bool is_last; /* of its checkpoint, so the saved journal is then emptied */
+    /* If this is not 0 and the disk is full, a journal of more bytes than this is given up to make
+     * space. Nobody may be appending to it then. */
+    off_t journal_limit;
+    bool is_saved; /* the outcome; if false, `problem` says why */
+    struct problem problem;
 };
-
-/* Each message comes back when it has been dealt with. */
-enum writer_outcome {
-    WRITER_DONE = 1,
-    WRITER_FAILED, /* unchanged; writer_problem says why */
-};
-
-struct writer;
 
 /* Borrows the database and the journal's files until writer_stop. `wake_up` is called from the
- * thread when writer_take has something. NULL, with errno set. */
+ * thread when it has finished a batch, or a sync has failed. NULL, with errno set. */
 struct writer *writer_start(struct database *database, const struct journal *journal,
                             struct wake_up wake_up);
 
-/* The rooms in a message. */
-struct bytes writer_rooms_of(const struct message *message);
-
-/* Takes the message. Send one at a time. */
-void writer_send(struct writer *writer, struct message *message);
-
-/* The message, with its outcome as `tag`, or NULL. With `wait` it blocks until there is one. */
-struct message *writer_take(struct writer *writer, bool wait);
-
-/* Valid while no message is out. */
-const char *writer_problem(const struct writer *writer);
+/* Lends the batch to the thread, until writer_has_finished says true. One at a time. A signal
+ * can cut the wait short. */
+void writer_send(struct writer *writer, struct batch *batch);
+bool writer_has_finished(struct writer *writer, bool wait);
 
 /* The journal has been written to, and is to be synced within half a second. */
 void writer_want_sync(struct writer *writer);

@@ -40,7 +40,7 @@ static bool adopt_meta(struct rooms *rooms, const struct store_meta *meta,
                                      ? store_clock_resume(meta->clock, present.boot, present.uptime)
                                      : present.time);
     rooms->identity.last_in_cluster = meta->last_in_cluster;
-    rooms_restore_identity(rooms, meta->writer);
+    rooms_restore_identity(rooms, meta->identity);
     return true;
 }
 

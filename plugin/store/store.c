@@ -7,9 +7,9 @@
 #include "store/restore.h"
 #include "store/writer.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #define CHECKPOINT_PERIOD (5 * SECOND)
 /* With no change at all, to save the clock and until when the broker was in its cluster. */
@@ -18,47 +18,50 @@
 
 enum {
     CHECKPOINT_JOURNAL_SIZE = 32 << 20,
-    BATCH_SIZE = 1 << 20,
+    SPARE_SIZE = 1 << 20,       /* what a save needs on the disk besides the rooms */
     DISK_CHECK_SIZE = 64 << 10, /* of journal, between two looks at the free space */
+};
+
+/* A checkpoint goes IDLE, then FILLING, READY and WRITING for each batch, then IDLE again. */
+enum phase {
+    PHASE_IDLE,
+    PHASE_FILLING, /* each step adds a room to the batch */
+    PHASE_READY,   /* the batch is to be sent */
+    PHASE_WRITING, /* the store's thread has the batch */
+};
+
+enum health {
+    HEALTH_OK,
+    HEALTH_FAILED,     /* the journal may have a hole, so its generation takes no more records */
+    HEALTH_RECOVERING, /* a checkpoint has begun a new generation; all is well once it finishes */
 };
 
 struct store {
     const char *path;
     struct rooms *rooms;
-    int lock;
     uint64_t boot;
     struct database *database;
     struct journal journal;
     struct writer *writer;
-    struct store_meta meta; /* as on disk */
-
-    /* After a failed write the journal has a hole, and nothing more is put in that generation.
-     * All is well again once a checkpoint has begun a new one and finished. */
-    bool is_ok;
-    bool has_hole;
-
+    struct store_meta meta; /* of the last finished checkpoint */
+    enum health health;
+    enum phase phase;
+    struct batch batch;
+    size_t rooms_left; /* for this checkpoint to put in a batch */
+    nanos retry_at;    /* a checkpoint that has met a failure waits until then */
     nanos checkpoint_at;
     nanos idle_period;
     bool is_short_of_space;
-    bool in_checkpoint;
-    bool covers_holes;
-    size_t rooms_left;
-    struct message *filling;
-    struct message *waiting; /* to be sent at `retry_at` */
-    bool is_writing;
-    nanos retry_at;
 };
 
 static void fail(struct store *store, const char *what, const char *why)
 {
-    if (store->is_ok) {
+    if (store_is_ok(store)) {
         log_printf(store->rooms->log, SEVERITY_WARNING,
                    "store %s %s%s; delivery goes on, but a crash would now lose updates",
                    store->path, what, why);
     }
-    store->is_ok = false;
-    store->has_hole = true;
-    store->covers_holes = false;
+    store->health = HEALTH_FAILED;
 }
 
 /* Emptying the journal takes a checkpoint, which needs space. So on a small disk checkpoints come
@@ -83,7 +86,7 @@ void store_flush(struct store *store)
     if (records->size == 0 && !records->failed) {
         return;
     }
-    if (!store->has_hole) {
+    if (store->health != HEALTH_FAILED) {
         errno = ENOMEM;
         if (records->failed || !append(store, buffer_bytes(records))) {
             fail(store, "cannot write: ", strerror(errno));
@@ -95,7 +98,7 @@ void store_flush(struct store *store)
 
 static nanos checkpoint_time(const struct store *store)
 {
-    if (!store->is_ok) {
+    if (!store_is_ok(store)) {
         return store->checkpoint_at + FAILURE_PERIOD;
     }
     if (store->journal.size >= CHECKPOINT_JOURNAL_SIZE || store->is_short_of_space) {
@@ -109,12 +112,11 @@ static void begin_checkpoint(struct store *store)
 {
     store_flush(store);
     /* After a crash within a checkpoint both files are in use, and the older goes first. */
-    store->covers_holes = store->journal.generation == store->meta.saved_generation + 1;
-    if (store->covers_holes) {
+    if (store->journal.generation == store->meta.saved_generation + 1) {
         journal_switch(&store->journal);
-        store->has_hole = false;
+        store->health = store_is_ok(store) ? HEALTH_OK : HEALTH_RECOVERING;
     }
-    store->in_checkpoint = true;
+    store->phase = PHASE_FILLING;
     store->is_short_of_space = false;
     store->idle_period = IDLE_PERIOD;
     store->rooms_left = store->rooms->recorder.unsaved_count;
@@ -129,49 +131,39 @@ static struct clock_reading read_clock(const struct store *store)
 static struct store_meta current_meta(const struct store *store, uint64_t saved_generation)
 {
     const struct rooms *rooms = store->rooms;
-    bool has_peers = rooms->has_peers;
     return (struct store_meta){
         .store_id = store->meta.store_id,
         .saved_generation = saved_generation,
-        .writer = rooms_saved_identity(rooms),
+        .identity = rooms_saved_identity(rooms),
         .clock_ahead = clock_now() + rooms->clock.offset - clock_read(CLOCK_REALTIME),
-        .last_in_cluster = has_peers ? rooms->identity.last_in_cluster : 0,
+        .last_in_cluster = rooms->has_peers ? rooms->identity.last_in_cluster : 0,
     };
 }
 
-/* Adds one room to the batch, or closes the batch. False when out of memory. */
-static bool fill(struct store *store)
+/* Adds one room to the batch, or closes the batch. */
+static void fill(struct store *store)
 {
-    if (!store->filling && !(store->filling = message_new(WRITER_ROOMS, 0, 0))) {
-        return false;
+    struct batch *batch = &store->batch;
+    if (store->rooms_left && batch->rooms.size < batch->full_size) {
+        if (rooms_save_next(store->rooms, &batch->rooms)) {
+            store->rooms_left--;
+        } else {
+            store->retry_at = store->rooms->clock.now + RETRY_DELAY;
+        }
+        return;
     }
-    struct buffer *body = &store->filling->body;
-    if (store->rooms_left && body->size < BATCH_SIZE) {
-        bool added = rooms_save_next(store->rooms, body);
-        store->rooms_left -= added;
-        return added;
-    }
-    bool is_last = !store->rooms_left;
-    struct store_meta meta =
-        is_last ? current_meta(store, store->journal.generation - 1) : store->meta;
-    meta.clock = read_clock(store);
-    buffer_put(body, (struct bytes){(const char *)&meta, sizeof meta});
-    if (body->failed) {
-        buffer_rewind(body, body->size);
-        return false;
-    }
-    store->filling->kind = is_last ? WRITER_LAST_ROOMS : WRITER_ROOMS;
-    store->in_checkpoint = !is_last;
+    batch->is_last = !store->rooms_left;
+    batch->meta = batch->is_last ? current_meta(store, store->journal.generation - 1) : store->meta;
+    batch->meta.clock = read_clock(store);
     /* The database must never be ahead of the journal. */
     store_flush(store);
-    store->waiting = store->filling;
-    store->filling = NULL;
-    return true;
+    store->phase = PHASE_READY;
 }
 
-static bool unsave(struct store *store, const struct message *message)
+/* Lists the batch's rooms as unsaved again. False when out of memory. */
+static bool unsave(struct store *store)
 {
-    for (struct reader in = reader_of(writer_rooms_of(message)); in.left;) {
+    for (struct reader in = reader_of(buffer_bytes(&store->batch.rooms)); in.left;) {
         struct bytes topic = read_sized(&in);
         if (!rooms_unsave(store->rooms, topic, read_sized(&in))) {
             return false;
@@ -180,62 +172,65 @@ static bool unsave(struct store *store, const struct message *message)
     return true;
 }
 
-static void take_outcome(struct store *store, struct message *message)
+static void take_outcome(struct store *store, bool wait)
 {
-    store->is_writing = false;
-    if (message->tag == WRITER_FAILED) {
-        fail(store, "", writer_problem(store->writer));
+    if (store->phase != PHASE_WRITING || !writer_has_finished(store->writer, wait)) {
+        return;
+    }
+    struct batch *batch = &store->batch;
+    if (!batch->is_saved) {
+        fail(store, "", batch->problem.text);
         store->retry_at = store->rooms->clock.now + FAILURE_PERIOD;
         /* The next checkpoint begins with other rooms, and takes these as they are by then. If
          * they did not fit, some may have been deleted. */
-        if (!unsave(store, message)) {
-            store->waiting = message;
+        if (!unsave(store)) {
+            store->phase = PHASE_READY;
             return;
         }
-        store->in_checkpoint = false;
-        store->checkpoint_at = store->rooms->clock.now;
-    } else if (message->kind == WRITER_LAST_ROOMS) {
-        struct bytes rooms = writer_rooms_of(message);
-        memcpy(&store->meta, rooms.data + rooms.size, sizeof store->meta);
-        store->checkpoint_at = store->rooms->clock.now;
-        if (!store->is_ok && store->covers_holes) {
-            store->is_ok = true;
-            log_printf(store->rooms->log, SEVERITY_NOTICE, "store %s is being written again",
-                       store->path);
-        }
+    } else if (!batch->is_last) {
+        buffer_rewind(&batch->rooms, 0);
+        store->phase = PHASE_FILLING;
+        return;
+    } else {
+        store->meta = batch->meta;
     }
-    message_free(message);
+    if (store->health == HEALTH_RECOVERING) {
+        store->health = HEALTH_OK;
+        log_printf(store->rooms->log, SEVERITY_NOTICE, "store %s is being written again",
+                   store->path);
+    }
+    buffer_free(&batch->rooms);
+    store->checkpoint_at = store->rooms->clock.now;
+    store->phase = PHASE_IDLE;
 }
 
 nanos store_wake_time(const struct store *store)
 {
-    if (store->is_writing) {
+    if (store->phase == PHASE_WRITING) {
         return NEVER;
     }
-    return store->waiting || store->in_checkpoint ? store->retry_at : checkpoint_time(store);
+    return store->phase == PHASE_IDLE ? checkpoint_time(store) : store->retry_at;
 }
 
 static void work(struct store *store)
 {
-    if (store->waiting) {
-        /* The last resort on a full disk, and only if all rooms are sure to fit in its place. */
-        store->waiting->number = store->has_hole ? 2 * memory_used() + BATCH_SIZE : 0;
-        writer_send(store->writer, store->waiting);
-        store->waiting = NULL;
-        store->is_writing = true;
-    } else if (!store->in_checkpoint) {
+    if (store->phase == PHASE_IDLE) {
         begin_checkpoint(store);
-    } else if (!fill(store)) {
-        store->retry_at = store->rooms->clock.now + RETRY_DELAY;
+    } else if (store->phase == PHASE_FILLING) {
+        fill(store);
+    } else {
+        assert(store->phase == PHASE_READY);
+        /* The last resort on a full disk, and only if all rooms are sure to fit in its place. */
+        store->batch.journal_limit =
+            store->health == HEALTH_FAILED ? 2 * (off_t)memory_used() + SPARE_SIZE : 0;
+        writer_send(store->writer, &store->batch);
+        store->phase = PHASE_WRITING;
     }
 }
 
 bool store_step(struct store *store)
 {
-    struct message *outcome = store->is_writing ? writer_take(store->writer, false) : NULL;
-    if (outcome) {
-        take_outcome(store, outcome);
-    }
+    take_outcome(store, false);
     int error = writer_take_sync_error(store->writer);
     if (error) {
         fail(store, "cannot write: ", strerror(error));
@@ -249,7 +244,7 @@ bool store_step(struct store *store)
 
 bool store_is_ok(const struct store *store)
 {
-    return store->is_ok;
+    return store->health == HEALTH_OK;
 }
 
 /* Finishes the checkpoint that is under way, or does a new one. False at the first failure. */
@@ -257,12 +252,12 @@ static bool checkpoint_now(struct store *store)
 {
     store->retry_at = 0;
     do {
-        if (store->is_writing) {
-            take_outcome(store, writer_take(store->writer, true));
+        if (store->phase == PHASE_WRITING) {
+            take_outcome(store, true);
         } else {
             work(store);
         }
-    } while (!store->retry_at && (store->in_checkpoint || store->waiting || store->is_writing));
+    } while (!store->retry_at && store->phase != PHASE_IDLE);
     return !store->retry_at;
 }
 
@@ -270,12 +265,8 @@ static void free_store(struct store *store)
 {
     writer_stop(store->writer);
     database_close(store->database);
-    message_free(store->filling);
-    message_free(store->waiting);
+    buffer_free(&store->batch.rooms);
     journal_close(&store->journal);
-    if (store->lock >= 0) {
-        close(store->lock);
-    }
     free(store);
 }
 
@@ -291,7 +282,7 @@ void store_close(struct store *store)
     bool saved = checkpoint_now(store);
     saved = saved || checkpoint_now(store);
     while (saved &&
-           (store->rooms->recorder.unsaved_count || store->journal.size || !store->is_ok)) {
+           (store->rooms->recorder.unsaved_count || store->journal.size || !store_is_ok(store))) {
         saved = checkpoint_now(store);
     }
     if (!saved) {
@@ -303,6 +294,8 @@ void store_close(struct store *store)
 static bool start_writing(struct store *store, struct wake_up wake_up, struct problem *problem)
 {
     database_admit_readers(store->database);
+    store->batch.full_size =
+        database_plan_batch(store->database, journal_disk_free(&store->journal));
     return (journal_resume(&store->journal, store->meta.saved_generation) &&
             (store->writer = writer_start(store->database, &store->journal, wake_up))) ||
            problem_set(problem, "cannot write: %m");
@@ -316,16 +309,14 @@ struct store *store_open(const char *path, struct rooms *rooms, struct wake_up w
         problem_no_memory(problem);
         return NULL;
     }
-    *store = (struct store){.path = path, .rooms = rooms, .journal.files = {-1, -1}, .is_ok = true};
+    *store = (struct store){.path = path, .rooms = rooms, .journal.files = {-1, -1}};
     store->boot = store_clock_boot();
     store->meta = (struct store_meta){.store_id = rooms->identity.author.run_id,
-                                      .writer = rooms_saved_identity(rooms),
+                                      .identity = rooms_saved_identity(rooms),
                                       .clock = read_clock(store)};
-    struct problem cause;
-    store->lock = database_lock(path, &cause);
-    if (store->lock < 0 ||
-        !(store->database = store_restore(path, rooms, &store->meta, &store->journal, &cause)) ||
-        !start_writing(store, wake_up, &cause)) {
+    struct problem cause = {""};
+    store->database = store_restore(path, rooms, &store->meta, &store->journal, &cause);
+    if (!store->database || !start_writing(store, wake_up, &cause)) {
         problem_set(problem, "store %s %s", path, cause.text);
         free_store(store);
         return NULL;

@@ -3,9 +3,13 @@
 #include "base/clock.h"
 #include "base/thread.h"
 
+#include <assert.h>
 #include <errno.h>
+#include <poll.h>
 #include <semaphore.h>
 #include <stdlib.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
 
 #define SYNC_PERIOD (400 * MILLISECOND)
 
@@ -13,58 +17,37 @@ struct writer {
     struct database *database;
     struct journal journal; /* a copy, for its files and id */
     pthread_t thread;
-    struct mailbox requests;
-    struct mailbox replies;
+    _Atomic(struct batch *) request;
     struct wake_up wake_broker;
-    sem_t has_request;
+    int wake_fd; /* an eventfd, written for a request or a stop */
     sem_t has_reply;
     atomic_bool wants_sync;
     atomic_int sync_error;
     atomic_bool is_stopping;
-    struct problem problem;
 };
 
-static void post_request(void *writer)
+static enum save_result try_save(const struct writer *writer, struct batch *batch)
 {
-    sem_post(&((struct writer *)writer)->has_request);
+    return database_save(writer->database, buffer_bytes(&batch->rooms), &batch->meta,
+                         journal_disk_free(&writer->journal), &batch->problem);
 }
 
-static void post_reply(void *context)
-{
-    struct writer *writer = context;
-    sem_post(&writer->has_reply);
-    writer->wake_broker.call(writer->wake_broker.context);
-}
-
-struct bytes writer_rooms_of(const struct message *message)
-{
-    return (struct bytes){message->body.data, message->body.size - sizeof(struct store_meta)};
-}
-
-static bool save(struct writer *writer, const struct message *message)
+static bool save(const struct writer *writer, struct batch *batch)
 {
     const struct journal *journal = &writer->journal;
-    struct bytes rooms = writer_rooms_of(message);
-    struct store_meta meta;
-    memcpy(&meta, rooms.data + rooms.size, sizeof meta);
-    bool is_last = message->kind == WRITER_LAST_ROOMS;
-    bool saved =
-        database_save(writer->database, rooms, &meta, journal_disk_free(journal), &writer->problem);
-
-    off_t needed = (off_t)message->number;
-    if (!saved && needed && database_is_full(writer->database) &&
-        journal_disk_use(journal) > needed) {
-        /* The newer file goes first, so that a crash leaves no gap. */
-        uint64_t older = meta.saved_generation + !is_last;
-        saved = journal_empty(journal, older + 1) && journal_empty(journal, older) &&
-                database_save(writer->database, rooms, &meta, journal_disk_free(journal),
-                              &writer->problem);
+    enum save_result result = try_save(writer, batch);
+    /* The newer file goes first, so that a crash leaves no gap. */
+    uint64_t older = batch->meta.saved_generation + !batch->is_last;
+    if (result == SAVE_NO_SPACE && batch->journal_limit &&
+        journal_disk_use(journal) > batch->journal_limit && journal_empty(journal, older + 1) &&
+        journal_empty(journal, older)) {
+        result = try_save(writer, batch);
     }
-    if (!saved || !is_last) {
-        return saved;
+    if (result != SAVE_DONE || !batch->is_last) {
+        return result == SAVE_DONE;
     }
-    if (!journal_empty(journal, meta.saved_generation + 2)) {
-        return problem_set(&writer->problem, "cannot write: %m");
+    if (!journal_empty(journal, older + 2)) {
+        return problem_set(&batch->problem, "cannot write: %m");
     }
     database_shrink(writer->database, journal_disk_free(journal));
     return true;
@@ -75,12 +58,17 @@ static void *run(void *context)
     struct writer *writer = context;
     nanos sync_at = clock_now() + SYNC_PERIOD;
     while (!atomic_load(&writer->is_stopping)) {
-        struct timespec until = timespec_of(sync_at);
-        sem_clockwait(&writer->has_request, CLOCK_MONOTONIC, &until);
-        struct message *message = mailbox_take(&writer->requests);
-        if (message) {
-            message->tag = save(writer, message) ? WRITER_DONE : WRITER_FAILED;
-            mailbox_post(&writer->replies, message);
+        int wait_ms = (int)(later(sync_at - clock_now(), 0) / MILLISECOND) + 1;
+        if (poll(&(struct pollfd){.fd = writer->wake_fd, .events = POLLIN}, 1, wait_ms) > 0) {
+            eventfd_read(writer->wake_fd, &(eventfd_t){0});
+        }
+        struct batch *batch = atomic_exchange(&writer->request, NULL);
+        if (batch) {
+            batch->is_saved = save(writer, batch);
+            batch->full_size =
+                database_plan_batch(writer->database, journal_disk_free(&writer->journal));
+            sem_post(&writer->has_reply);
+            writer->wake_broker.call(writer->wake_broker.context);
         }
         if (clock_now() >= sync_at) {
             sync_at = clock_now() + SYNC_PERIOD;
@@ -103,12 +91,12 @@ struct writer *writer_start(struct database *database, const struct journal *jou
     writer->database = database;
     writer->journal = *journal;
     writer->wake_broker = wake_up;
-    writer->requests.wake_up = (struct wake_up){post_request, writer};
-    writer->replies.wake_up = (struct wake_up){post_reply, writer};
-    sem_init(&writer->has_request, 0, 0);
+    writer->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     sem_init(&writer->has_reply, 0, 0);
-    int error = thread_start(&writer->thread, "roomstate-store", run, writer);
+    int error =
+        writer->wake_fd < 0 ? errno : thread_start(&writer->thread, "roomstate-store", run, writer);
     if (error) {
+        close(writer->wake_fd);
         free(writer);
         errno = error;
         return NULL;
@@ -116,24 +104,16 @@ struct writer *writer_start(struct database *database, const struct journal *jou
     return writer;
 }
 
-void writer_send(struct writer *writer, struct message *message)
+void writer_send(struct writer *writer, struct batch *batch)
 {
-    mailbox_post(&writer->requests, message);
+    assert(!atomic_load(&writer->request));
+    atomic_store(&writer->request, batch);
+    eventfd_write(writer->wake_fd, 1);
 }
 
-struct message *writer_take(struct writer *writer, bool wait)
+bool writer_has_finished(struct writer *writer, bool wait)
 {
-    while ((wait ? sem_wait : sem_trywait)(&writer->has_reply) != 0) {
-        if (!wait) {
-            return NULL;
-        }
-    }
-    return mailbox_take(&writer->replies);
-}
-
-const char *writer_problem(const struct writer *writer)
-{
-    return writer->problem.text;
+    return (wait ? sem_wait : sem_trywait)(&writer->has_reply) == 0;
 }
 
 void writer_want_sync(struct writer *writer)
@@ -150,10 +130,9 @@ void writer_stop(struct writer *writer)
 {
     if (writer) {
         atomic_store(&writer->is_stopping, true);
-        sem_post(&writer->has_request);
+        eventfd_write(writer->wake_fd, 1);
         pthread_join(writer->thread, NULL);
-        message_free_all(mailbox_take(&writer->requests));
-        message_free_all(mailbox_take(&writer->replies));
+        close(writer->wake_fd);
         free(writer);
     }
 }
