@@ -1,2 +1,2 @@
-# test_cluster_clocks.c loads libfaketime into brokers.
+# fake_clock.c loads libfaketime into brokers.
 TEST_PACKAGES += libfaketime

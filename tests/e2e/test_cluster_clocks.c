@@ -1,8 +1,8 @@
 /* Expiry in a cluster whose wall clocks are wrong, and whose brokers come and go. */
 #include "e2e/cluster_rig.h"
+#include "e2e/fake_clock.h"
 
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <time.h>
 
 #define STATE "{\"a\":1}"
@@ -10,20 +10,11 @@
 /* Rooms under brief/ show when a broker has begun to expire rooms. */
 #define BRIEF_ROOMS "plugin_opt_room room/+\nplugin_opt_room brief/+\nplugin_opt_expire 100ms\n"
 
-/* A script starts the broker, as libfaketime hangs unless it is loaded before a sanitizer. */
 static void restart_two_days_ahead(struct cluster *cluster, int index)
 {
     const char *program = text("%s", broker_program());
-    const char *script = broker_file(cluster->nodes[index].broker, "ahead.sh");
-    file_write(script,
-               text("#!/bin/sh\n"
-                    "export FAKETIME=+2d FAKETIME_DONT_FAKE_MONOTONIC=1\n"
-                    "export LD_PRELOAD='/usr/$LIB/faketime/libfaketimeMT.so.1:'$LD_PRELOAD\n"
-                    "export ASAN_OPTIONS=$ASAN_OPTIONS:verify_asan_link_order=0\n"
-                    "exec '%s' \"$@\"\n",
-                    program));
-    assert_int_equal(chmod(script, 0700), 0);
-    setenv("MOSQUITTO", script, 1);
+    use_fake_clock();
+    setenv("FAKETIME", "+2d", 1);
     cluster_restart(cluster, index);
     setenv("MOSQUITTO", program, 1);
     const char *line = strstr(broker_log(cluster->nodes[index].broker), "\n");

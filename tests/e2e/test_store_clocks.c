@@ -1,10 +1,10 @@
 /* Stored rooms expire on time, whatever the broker's wall clock says, and across reboots. */
+#include "e2e/fake_clock.h"
 #include "e2e/store_rig.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mount.h>
-#include <sys/stat.h>
 #include <time.h>
 
 #define A_DAY STORE QUICK OPT "expire 1d\n"
@@ -127,26 +127,10 @@ E2E_TEST(across_reboots_running_time_adds_up_and_downtime_does_not_count)
     }
 }
 
-/* Has a script start each broker. Without that option, the address sanitizer reads the clock while
- * libfaketime sets itself up, and both hang. */
-static void load_libfaketime_into_brokers(void)
-{
-    const char *script = text("%s/broker", scratch_folder());
-    file_write(script,
-               text("#!/bin/sh\n"
-                    "export FAKETIME_NO_CACHE=1 FAKETIME_DONT_FAKE_MONOTONIC=1\n"
-                    "export ASAN_OPTIONS=$ASAN_OPTIONS:allocator_release_to_os_interval_ms=-1\n"
-                    "export LD_PRELOAD=$LD_PRELOAD':/usr/$LIB/faketime/libfaketimeMT.so.1'\n"
-                    "exec '%s' \"$@\"\n",
-                    broker_program()));
-    require(chmod(script, 0700) == 0, "cannot make %s executable: %m", script);
-    setenv("MOSQUITTO", script, 1);
-}
-
 int main(void)
 {
     unshare_mounts();
-    load_libfaketime_into_brokers();
+    use_fake_clock();
     const struct CMUnitTest tests[] = {
         e2e_test(a_step_of_the_wall_clock_while_idle_expires_nothing),
         e2e_test(a_step_of_the_wall_clock_between_updates_expires_nothing),

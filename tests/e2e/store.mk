@@ -1,2 +1,0 @@
-# test_store_clocks.c loads libfaketime into brokers.
-TEST_PACKAGES += libfaketime
