@@ -1,6 +1,6 @@
 /* What brokers write to Redis, format 1. Redis never looks inside. Any thread.
  *
- *   batch    = 1, u64 writer, varint serial, u64 clock, flags, items, u64 checksum
+ *   batch    = 1, u64 run id, varint serial, u64 clock, flags, items, u64 checksum
  *   item     = kind, sized topic, then by kind:
  *              1 offer  varint deadline, varint sent seq + 1 or 0, sized change
  *              2 claim  byte: 1 to skip a frame that is unchanged, plus 2 if urgent
@@ -24,6 +24,8 @@ struct stream_id {
 };
 
 bool wire_parse_number(struct bytes text, uint64_t *number);
+/* The next string of a reply. -1 if it is no number, or too large for a time in microseconds. */
+int64_t wire_read_number(struct reader *reply);
 bool stream_id_parse(struct bytes text, struct stream_id *id);
 
 static inline int stream_id_compare(struct stream_id a, struct stream_id b)
@@ -33,13 +35,13 @@ static inline int stream_id_compare(struct stream_id a, struct stream_id b)
 }
 
 enum batch_flag {
-    BATCH_LOADING = 1,          /* the writer is reading the snapshots: do not trim */
+    BATCH_LOADING = 1,          /* the sender is reading the snapshots: do not trim */
     BATCH_LEAVING = 2,          /* its last batch */
-    BATCH_KNOWS_OWN_VALUES = 4, /* the writer is newer than 0.1.0 (state/change.h) */
+    BATCH_KNOWS_OWN_VALUES = 4, /* the sender is newer than 0.1.0 (state/change.h) */
 };
 
 struct batch_header {
-    uint64_t writer;
+    uint64_t run_id;
     uint64_t serial;
     stamp clock;
     unsigned flags;
@@ -55,7 +57,8 @@ struct item {
     struct bytes topic;
     struct bytes change;
     stamp deadline;
-    uint64_t sent_seq;  /* of a frame that the writer sent by itself... */
+    stamp limit;        /* of a claim; it goes beside the batch, to append.lua */
+    uint64_t sent_seq;  /* of a frame that the sender sent by itself... */
     bool demands_frame; /* ...so that a shared one must follow, even if unchanged */
     bool skips_unchanged;
     bool is_urgent;

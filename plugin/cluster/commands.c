@@ -4,110 +4,13 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-/* The scripts travel whole with each call, which is one batch of many rooms. So Redis has no
- * script cache to lose.
- *
- * A full Redis refuses a script's first write if that could take memory, but never a later one.
- * So a script that has to get through begins with XTRIM, even if there is nothing to trim. */
+#define ID "%" PRIu64 "-%" PRIu64
+/* Times go in microseconds, since Lua's numbers cannot hold nanoseconds exactly. */
+#define TIME "%" PRId64
 
-static const char TIME_SCRIPT[] =
-    "return {redis.call('TIME'), redis.call('HGET', KEYS[2], 'clock') or '0',\n"
-    "  KEYS[3] and redis.call('SPOP', KEYS[3]) or ''}\n";
-
-/* Steps two and three of deciding a frame: read the shared last-frame times, then GETSET those
- * that are old. Being one script, no loser overwrites a time and no winner dies half-way. Each
- * entry names the one before it, so that a reader notices anything that Redis lost. */
-static const char APPEND_SCRIPT[] =
-    "local stream, meta, now = KEYS[1], KEYS[2], ARGV[2]\n"
-    "local max_step, is_forced = tonumber(ARGV[#ARGV - 1]), ARGV[#ARGV] == '1'\n"
-    "local last, born, clock, steady =\n"
-    "  unpack(redis.call('HMGET', meta, 'last', 'born', 'clock', 'steady'))\n"
-    "steady = tonumber(steady) and steady or now\n"
-    "if now - (tonumber(clock) or 0) > max_step and now - steady > 0 then steady = now end\n"
-    "local written = redis.pcall('HSET', meta, 'steady', steady)\n"
-    "local is_full = type(written) == 'table'\n"
-    "if is_full then\n"
-    "  if not written.err:find('OOM ') then return written end\n"
-    "  if not is_forced then return 1 end\n"
-    "  redis.call('XTRIM', stream, 'MINID', 0)\n"
-    "end\n"
-    "if not last or not born or redis.call('EXISTS', stream) == 0 then\n"
-    "  last = redis.call('XADD', stream, '*', 'prev', '0-0')\n"
-    "  born = last\n"
-    "  redis.call('HSET', meta, 'born', born, 'saved', '')\n"
-    "end\n"
-    "local function is_old(time, limit)\n"
-    "  return time == limit or (tonumber(time) or 0) <= tonumber(limit)\n"
-    "end\n"
-    "local wins = {}\n"
-    "if #KEYS > 2 then\n"
-    "  local times = redis.call('MGET', unpack(KEYS, 3))\n"
-    "  for i = 1, #times do\n"
-    "    local limit = ARGV[i + 2]\n"
-    "    wins[i] = is_old(times[i], limit)\n"
-    "      and is_old(redis.call('GETSET', KEYS[i + 2], now), limit) and '1' or '0'\n"
-    "  end\n"
-    "end\n"
-    "last = redis.call('XADD', stream, '*', 'prev', last, 'prev_clock', clock or '0',\n"
-    "  'batch', ARGV[1], 'wins', table.concat(wins))\n"
-    "redis.call('HSET', meta, 'last', last, 'clock', now, 'steady', steady)\n"
-    "return {is_full and 1 or 0, last, born, steady}\n";
-
-/* Snapshots only ever move forward, and only from a broker that read this very Stream. So two
- * brokers may tidy at once, and none needs a lease. */
-static const char TIDY_SCRIPT[] =
-    "local stream, meta, rooms, deleted = unpack(KEYS, 1, 4)\n"
-    "local position, order, trim_to, now, horizon = unpack(ARGV, 1, 5)\n"
-    "if #redis.call('XRANGE', stream, position, position) == 0\n"
-    "  or (redis.call('HGET', meta, 'saved') or '') > order then return 0 end\n"
-    "redis.call('XTRIM', stream, 'MINID', 0)\n"
-    "redis.call('HSET', meta, 'saved', order)\n"
-    "local living = {}\n"
-    "for i = 1, (#ARGV - 5) / 2 do\n"
-    "  local topic, time_key = ARGV[4 + 2 * i], KEYS[4 + i]\n"
-    "  if time_key then\n"
-    "    redis.call('ZADD', deleted, now, topic)\n"
-    "    redis.call('PEXPIRE', time_key, 60000)\n"
-    "  else\n"
-    "    living[#living + 1] = topic\n"
-    "  end\n"
-    "end\n"
-    "if #ARGV > 5 then redis.call('HSET', rooms, unpack(ARGV, 6)) end\n"
-    "if #living > 0 then redis.call('ZREM', deleted, unpack(living)) end\n"
-    "local old = redis.call('ZRANGEBYSCORE', deleted, '-inf', horizon, 'LIMIT', 0, 2000)\n"
-    "if #old > 0 then\n"
-    "  redis.call('HDEL', rooms, unpack(old))\n"
-    "  redis.call('ZREM', deleted, unpack(old))\n"
-    "end\n"
-    "redis.call('XTRIM', stream, 'MINID', trim_to)\n"
-    "return 1\n";
-
-static void put_word(struct buffer *out, const char *word)
-{
-    buffer_put_sized(out, bytes_of(word));
-}
-
-__attribute__((format(printf, 2, 3))) static void put_formatted(struct buffer *out,
-                                                                const char *format, ...)
-{
-    char word[64];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(word, sizeof word, format, arguments);
-    va_end(arguments);
-    put_word(out, word);
-}
-
-static void put_id(struct buffer *out, struct stream_id id)
-{
-    put_formatted(out, "%" PRIu64 "-%" PRIu64, id.time, id.count);
-}
-
-/* Lua's numbers hold microseconds exactly, but not nanoseconds. */
-static void put_time(struct buffer *out, stamp time)
-{
-    put_formatted(out, "%" PRId64, time / MICROSECOND);
-}
+/* Made from the .lua files by .make/lua.mk. They travel whole with each call, which is one batch of
+ * many rooms. So Redis has no script cache to lose. */
+extern const char time_lua[], append_lua[], save_lua[];
 
 static void put_key(struct buffer *out, const char *prefix, const char *name, struct bytes topic)
 {
@@ -117,123 +20,118 @@ static void put_key(struct buffer *out, const char *prefix, const char *name, st
     buffer_put(out, topic);
 }
 
-static void put_fixed_key(struct buffer *out, const char *prefix, const char *name)
+/* Formats a few words, parted by spaces. One that starts with `:` is a key, and gets the prefix. */
+__attribute__((format(printf, 3, 4))) static void
+put_words(struct buffer *out, const struct sync *sync, const char *format, ...)
 {
-    put_key(out, prefix, name, bytes_of(""));
-}
-
-static void add_time_key(struct words *keys, const char *prefix, struct bytes topic)
-{
-    put_key(&keys->buffer, prefix, ":frame:", topic);
-    keys->count++;
-}
-
-static void put_words(struct buffer *out, const struct words *words)
-{
-    buffer_put(out, buffer_bytes(&words->buffer));
-    out->failed |= words->buffer.failed;
-}
-
-static void put_script(struct buffer *out, const char *prefix, const char *script, size_t key_count)
-{
-    put_word(out, "EVAL");
-    put_word(out, script);
-    put_formatted(out, "%zu", key_count);
-    put_fixed_key(out, prefix, ":stream");
-    put_fixed_key(out, prefix, ":meta");
-}
-
-void words_clear(struct words *words)
-{
-    buffer_rewind(&words->buffer, 0);
-    words->count = 0;
-}
-
-void claims_add(struct claims *claims, const char *prefix, struct bytes topic, stamp limit)
-{
-    add_time_key(&claims->keys, prefix, topic);
-    put_time(&claims->limits.buffer, limit);
-}
-
-void snapshots_add(struct snapshots *snapshots, const char *prefix, struct bytes topic,
-                   struct bytes snapshot, bool is_deleted)
-{
-    struct words *words = is_deleted ? &snapshots->deleted : &snapshots->living;
-    buffer_put_sized(&words->buffer, topic);
-    buffer_put_sized(&words->buffer, snapshot);
-    if (is_deleted) {
-        add_time_key(&snapshots->deleted_keys, prefix, topic);
+    char text[256];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    for (char *rest = text; rest;) {
+        const char *word = strsep(&rest, " ");
+        put_key(out, *word == ':' ? sync->rooms->config->redis.prefix : "", word, bytes_of(""));
     }
 }
 
-void command_time(struct buffer *out, const char *prefix, bool inherits)
+static struct buffer begin_script(const struct sync *sync, const char *script, size_t more_keys)
 {
-    put_script(out, prefix, TIME_SCRIPT, inherits ? 3 : 2);
-    if (inherits) {
-        put_fixed_key(out, prefix, ":lineages");
+    struct buffer out = {0};
+    put_words(&out, sync, "EVAL");
+    buffer_put_sized(&out, bytes_of(script));
+    put_words(&out, sync, "%zu :stream :meta", 2 + more_keys);
+    return out;
+}
+
+void script_list_add_key(struct script_list *list, const struct sync *sync, struct bytes topic)
+{
+    put_key(&list->keys, sync->rooms->config->redis.prefix, ":frame:", topic);
+    list->key_count++;
+}
+
+void script_list_add_claim(struct script_list *list, const struct sync *sync, struct bytes topic,
+                           stamp limit)
+{
+    script_list_add_key(list, sync, topic);
+    put_words(&list->arguments, sync, TIME, limit / MICROSECOND);
+}
+
+void script_list_free(struct script_list *list)
+{
+    buffer_free(&list->keys);
+    buffer_free(&list->arguments);
+    list->key_count = 0;
+}
+
+static void put_arguments(struct buffer *out, struct script_list *list)
+{
+    buffer_put(out, buffer_bytes(&list->arguments));
+    out->failed |= list->keys.failed || list->arguments.failed;
+    script_list_free(list);
+}
+
+void command_time(struct sync *sync, bool wants_released_id)
+{
+    struct buffer out = begin_script(sync, time_lua, wants_released_id);
+    if (wants_released_id) {
+        put_words(&out, sync, ":lineages");
     }
+    sync_send(sync, COMMAND_TIME, false, out);
 }
 
-void command_bequeath(struct buffer *out, const char *prefix, uint64_t bequest)
+void command_release(struct sync *sync, uint64_t released_id)
 {
-    put_word(out, "SADD");
-    put_fixed_key(out, prefix, ":lineages");
-    put_formatted(out, "%" PRIu64, bequest);
+    struct buffer out = {0};
+    put_words(&out, sync, "SADD :lineages %" PRIu64, released_id);
+    sync_send(sync, COMMAND_RELEASE, false, out);
 }
 
-void command_append(struct buffer *out, const char *prefix, struct bytes batch, stamp clock,
-                    const struct claims *claims, bool is_forced)
+void command_first(struct sync *sync)
 {
-    put_script(out, prefix, APPEND_SCRIPT, 2 + claims->keys.count);
-    put_words(out, &claims->keys);
-    buffer_put_sized(out, batch);
-    put_time(out, clock);
-    put_words(out, &claims->limits);
-    put_time(out, MAX_CLOCK_STEP);
-    put_word(out, is_forced ? "1" : "0");
+    struct buffer out = {0};
+    put_words(&out, sync, "XRANGE :stream - + COUNT 1");
+    sync_send(sync, COMMAND_FIRST, false, out);
 }
 
-void command_first(struct buffer *out, const char *prefix)
+void command_scan(struct sync *sync, struct bytes cursor, size_t count)
 {
-    put_word(out, "XRANGE");
-    put_fixed_key(out, prefix, ":stream");
-    put_word(out, "-");
-    put_word(out, "+");
-    put_word(out, "COUNT");
-    put_word(out, "1");
+    struct buffer out = {0};
+    put_words(&out, sync, "HSCAN :rooms");
+    buffer_put_sized(&out, cursor);
+    put_words(&out, sync, "COUNT %zu", count);
+    sync_send(sync, COMMAND_SCAN, false, out);
 }
 
-void command_scan(struct buffer *out, const char *prefix, struct bytes cursor, size_t count)
+void command_read(struct sync *sync, struct stream_id after)
 {
-    put_word(out, "HSCAN");
-    put_fixed_key(out, prefix, ":rooms");
-    buffer_put_sized(out, cursor);
-    put_word(out, "COUNT");
-    put_formatted(out, "%zu", count);
+    struct buffer out = {0};
+    put_words(&out, sync, "XREAD COUNT 64 BLOCK 1000 STREAMS :stream " ID, after.time, after.count);
+    sync_send(sync, COMMAND_READ, true, out);
 }
 
-void command_read(struct buffer *out, const char *prefix, struct stream_id after)
+void command_append(struct sync *sync, struct bytes batch, stamp clock, struct script_list *claims,
+                    bool is_forced)
 {
-    static const char *const WORDS[] = {"XREAD", "COUNT", "64", "BLOCK", "1000", "STREAMS"};
-    for (size_t i = 0; i < sizeof WORDS / sizeof *WORDS; i++) {
-        put_word(out, WORDS[i]);
-    }
-    put_fixed_key(out, prefix, ":stream");
-    put_id(out, after);
+    struct buffer out = begin_script(sync, append_lua, claims->key_count);
+    buffer_put(&out, buffer_bytes(&claims->keys));
+    buffer_put_sized(&out, batch);
+    put_words(&out, sync, TIME, clock / MICROSECOND);
+    put_arguments(&out, claims);
+    put_words(&out, sync, TIME " %d", MAX_CLOCK_STEP / MICROSECOND, is_forced);
+    sync_send(sync, COMMAND_APPEND, false, out);
 }
 
-void command_tidy(struct buffer *out, const char *prefix, struct stream_id position,
-                  struct stream_id trim_to, stamp clock, const struct snapshots *snapshots)
+void command_save(struct sync *sync, struct stream_id position, struct stream_id trim_to,
+                  struct script_list *snapshots)
 {
-    put_script(out, prefix, TIDY_SCRIPT, 4 + snapshots->deleted_keys.count);
-    put_fixed_key(out, prefix, ":rooms");
-    put_fixed_key(out, prefix, ":deleted");
-    put_words(out, &snapshots->deleted_keys);
-    put_id(out, position);
-    put_formatted(out, "%020" PRIu64 "%020" PRIu64, position.time, position.count);
-    put_id(out, trim_to);
-    put_time(out, clock);
-    put_time(out, clock - DELETION_MEMORY);
-    put_words(out, &snapshots->deleted);
-    put_words(out, &snapshots->living);
+    stamp now = hlc_read(&sync->rooms->clock);
+    struct buffer out = begin_script(sync, save_lua, 2 + snapshots->key_count);
+    put_words(&out, sync, ":rooms :deleted");
+    buffer_put(&out, buffer_bytes(&snapshots->keys));
+    put_words(&out, sync, ID " %020" PRIu64 "%020" PRIu64 " " ID " " TIME " " TIME, position.time,
+              position.count, position.time, position.count, trim_to.time, trim_to.count,
+              now / MICROSECOND, (now - DELETION_MEMORY) / MICROSECOND);
+    put_arguments(&out, snapshots);
+    sync_send(sync, COMMAND_SAVE, false, out);
 }

@@ -1,112 +1,99 @@
-#include "cluster/node.h"
+#include "cluster/peers.h"
+
+#include <stdlib.h>
 
 #define MAX_SILENCE (6 * SECOND)
+#define CHECK_PERIOD (500 * MILLISECOND)
 /* A broker that never finishes loading must not keep the Stream from being trimmed for ever. */
 #define MAX_LOADING (5 * MINUTE)
 
-static struct peer *all_peers(const struct cluster *cluster)
+struct peer {
+    LIST_ENTRY(peer) link;
+    uint64_t run_id;
+    nanos seen_at;
+    nanos loading_since; /* 0: it is not */
+    bool is_older;       /* it runs 0.1.0 */
+};
+
+static struct peer *find(const struct peers *peers, uint64_t run_id)
 {
-    return (void *)cluster->peers.data;
+    struct peer *peer = LIST_FIRST(&peers->list);
+    while (peer && peer->run_id != run_id) {
+        peer = LIST_NEXT(peer, link);
+    }
+    return peer;
 }
 
-size_t peers_count(const struct cluster *cluster)
+bool peers_include(void *peers, uint64_t run_id)
 {
-    return cluster->peers.size / sizeof(struct peer);
+    return find(peers, run_id);
 }
 
-static struct peer *find(const struct cluster *cluster, uint64_t writer)
+/* Drops the peers last seen before `time`, and `leaver`. */
+static void drop(struct peers *peers, nanos time, const struct peer *leaver)
 {
-    for (size_t i = 0; i < peers_count(cluster); i++) {
-        if (all_peers(cluster)[i].writer == writer) {
-            return &all_peers(cluster)[i];
+    peers->rooms->has_older_peer = false;
+    for (struct peer *peer = LIST_FIRST(&peers->list), *next; peer; peer = next) {
+        next = LIST_NEXT(peer, link);
+        if (peer->seen_at < time || peer == leaver) {
+            LIST_REMOVE(peer, link);
+            free(peer);
+            peers->count--;
+            peers->has_lost_one = true;
+        } else {
+            peers->rooms->has_older_peer |= peer->is_older;
         }
     }
-    return NULL;
 }
 
-bool peers_include(const struct cluster *cluster, uint64_t writer)
+void peers_fini(struct peers *peers)
 {
-    return find(cluster, writer);
+    drop(peers, NEVER, NULL);
 }
 
-static void remove_peer(struct cluster *cluster, struct peer *peer)
+void peers_drop_silent(struct peers *peers)
 {
-    *peer = all_peers(cluster)[peers_count(cluster) - 1];
-    cluster->peers.size -= sizeof *peer;
-    cluster->presence_cursor = 0;
-    cluster->rooms->has_older_peer = false;
-    for (size_t i = 0; i < peers_count(cluster); i++) {
-        cluster->rooms->has_older_peer |= all_peers(cluster)[i].is_older;
+    nanos now = peers->rooms->clock.now;
+    if (now >= peers->check_at) {
+        peers->check_at = now + CHECK_PERIOD;
+        drop(peers, now - MAX_SILENCE, NULL);
     }
 }
 
-void peers_note(struct cluster *cluster, const struct batch_header *batch)
+void peers_note(struct peers *peers, const struct batch_header *batch, nanos seen_at)
 {
-    struct rooms *rooms = cluster->rooms;
-    /* While replaying, an entry's age matters. After that, it has only been on its way. */
-    nanos seen_at =
-        cluster_is_live(cluster) ? rooms->clock.now : batch->clock - rooms->clock.offset;
-    struct peer *peer = find(cluster, batch->writer);
+    nanos now = peers->rooms->clock.now;
+    struct peer *peer = find(peers, batch->run_id);
     if (batch->flags & BATCH_LEAVING) {
-        if (peer) {
-            remove_peer(cluster, peer);
-        }
+        drop(peers, -NEVER, peer);
         return;
     }
     if (!peer) {
-        if (rooms->clock.now - seen_at > MAX_SILENCE ||
-            !buffer_reserve(&cluster->peers, sizeof *peer)) {
+        peer = now - seen_at > MAX_SILENCE ? NULL : calloc(1, sizeof *peer);
+        if (!peer) {
             return;
         }
-        peer = &all_peers(cluster)[peers_count(cluster)];
-        cluster->peers.size += sizeof *peer;
-        *peer = (struct peer){.writer = batch->writer,
-                              .is_older = !(batch->flags & BATCH_KNOWS_OWN_VALUES)};
-        rooms->has_older_peer |= peer->is_older;
-        /* Answer soon, so that a newcomer learns the cluster's time. */
-        cluster->outbox.flushed_at =
-            earlier(cluster->outbox.flushed_at, rooms->clock.now + BATCH_PERIOD - HEARTBEAT_PERIOD);
+        peer->run_id = batch->run_id;
+        peer->is_older = !(batch->flags & BATCH_KNOWS_OWN_VALUES);
+        peers->rooms->has_older_peer |= peer->is_older;
+        LIST_INSERT_HEAD(&peers->list, peer, link);
+        peers->count++;
     }
     peer->seen_at = later(peer->seen_at, seen_at);
     if (!(batch->flags & BATCH_LOADING)) {
         peer->loading_since = 0;
     } else if (!peer->loading_since) {
-        peer->loading_since = rooms->clock.now;
+        peer->loading_since = now;
     }
 }
 
-void peers_check(struct cluster *cluster)
+struct saving_duty peers_saving_duty(const struct peers *peers)
 {
-    nanos now = cluster->rooms->clock.now;
-    if (now < cluster->peers_checked_at + HEARTBEAT_PERIOD / 2) {
-        return;
+    struct saving_duty duty = {true, true};
+    const struct rooms *rooms = peers->rooms;
+    for (struct peer *peer = LIST_FIRST(&peers->list); peer; peer = LIST_NEXT(peer, link)) {
+        duty.saves &= peer->loading_since || peer->run_id >= rooms->identity.author.run_id;
+        duty.trims &= !peer->loading_since || rooms->clock.now - peer->loading_since >= MAX_LOADING;
     }
-    cluster->peers_checked_at = now;
-    for (size_t i = peers_count(cluster); i-- > 0;) {
-        if (now - all_peers(cluster)[i].seen_at > MAX_SILENCE) {
-            remove_peer(cluster, &all_peers(cluster)[i]);
-        }
-    }
-}
-
-bool peers_leave_tidying_to_us(const struct cluster *cluster)
-{
-    for (size_t i = 0; i < peers_count(cluster); i++) {
-        const struct peer *peer = &all_peers(cluster)[i];
-        if (peer->writer < cluster->rooms->identity.author.run_id && !peer->loading_since) {
-            return false;
-        }
-    }
-    return true;
-}
-
-bool peers_are_loading(const struct cluster *cluster)
-{
-    for (size_t i = 0; i < peers_count(cluster); i++) {
-        nanos since = all_peers(cluster)[i].loading_since;
-        if (since && cluster->rooms->clock.now - since < MAX_LOADING) {
-            return true;
-        }
-    }
-    return false;
+    return duty;
 }

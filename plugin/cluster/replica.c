@@ -1,81 +1,67 @@
-/* Updates go into the room's own state only, so they cost the same as on a lone broker. The replica
- * follows only the Stream. Frames are rendered from it, which is why they are the same everywhere.
- * The two share all pages but those that have changed since the Stream caught up. */
-#include "cluster/node.h"
+#include "cluster/replica.h"
 
-#include "base/memory.h"
+#include "cluster/commands.h"
 #include "room/flush.h"
-#include "state/encode.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 /* Old tombstones are dropped so often, and not at each frame. */
 #define PURGE_PERIOD MINUTE
 
-static bool shift_to_cluster_time(struct cluster *cluster, struct room *room)
+void replicas_begin_history(struct replicas *replicas, uint64_t first_serial)
 {
-    struct rooms *rooms = cluster->rooms;
-    if (!room_flush(rooms, room)) {
+    replicas->history++;
+    replicas->first_serial = first_serial;
+    replicas->first_offset = replicas->rooms->clock.offset;
+}
+
+static bool encode(struct replicas *replicas, const struct room *room, struct encoding encoding)
+{
+    buffer_rewind(&replicas->difference, 0);
+    return state_encode(&room->state, &encoding, &replicas->difference);
+}
+
+static bool move_to_cluster_time(struct replicas *replicas, struct room *room)
+{
+    struct encoding correction = replicas->identity->correction;
+    if (!room_flush(replicas->rooms, room)) {
         return false;
     }
-    if (room->state.header.newest <= cluster->provisional_after) {
+    if (room->state.header.newest <= correction.shift_after) {
         return true;
     }
-    struct encoding encoding = {.shift_after = cluster->provisional_after,
-                                .shift = cluster->provisional_shift,
-                                .old_run_id = cluster->provisional_writer,
-                                .new_run_id = rooms->identity.author.run_id};
-    buffer_rewind(&cluster->difference, 0);
-    state_encode(&room->state, &encoding, &cluster->difference);
+    encode(replicas, room, correction);
     stamp since = room->unshared_since;
-    room->unshared_since += since > encoding.shift_after ? encoding.shift : 0;
-    if (cluster->difference.failed ||
-        !room_replace(rooms, room, buffer_bytes(&cluster->difference))) {
+    room->unshared_since += since > correction.shift_after ? correction.shift : 0;
+    if (replicas->difference.failed ||
+        !room_replace(replicas->rooms, room, buffer_bytes(&replicas->difference))) {
         room->unshared_since = since;
         return false;
     }
     return true;
 }
 
-bool replica_refresh(struct cluster *cluster, struct room *room)
+bool replica_enter_history(struct replicas *replicas, struct room *room)
 {
-    if (!room->replica) {
-        room->replica = memory_alloc(sizeof *room->replica);
-        if (!room->replica) {
-            return false;
-        }
-        *room->replica = (struct replica){.room = room};
-    }
     struct replica *replica = room->replica;
-    if (replica->history != cluster->history) {
-        replica->history = cluster->history;
-        replica->agreed = (struct agreed){0};
-        replica->snapshot_position = (struct stream_id){0};
-        replica->was_written |= room->unshared_since != 0;
-        state_clear(&replica->state);
-        tidy_unlist(cluster, replica);
+    assert(replica->history != replicas->history && replicas->identity->knows_time);
+    if (!replica->history && !move_to_cluster_time(replicas, room)) {
+        return false;
     }
-    if (cluster->knows_time && !replica->has_cluster_time) {
-        replica->has_cluster_time = shift_to_cluster_time(cluster, room);
-        return replica->has_cluster_time;
-    }
+    replica->history = replicas->history;
+    replica->agreed = (struct agreed){0};
+    replica->snapshot_position = (struct stream_id){0};
+    replica->was_written |= room->unshared_since != 0;
+    state_clear(&replica->state);
     return true;
 }
 
-void replica_free(struct cluster *cluster, struct room *room)
+bool replica_join(struct replicas *replicas, struct room *room, struct bytes change, bool *gained)
 {
-    if (room->replica) {
-        tidy_unlist(cluster, room->replica);
-        state_clear(&room->replica->state);
-        memory_free(room->replica);
-        room->replica = NULL;
-    }
-}
-
-bool replica_join(struct cluster *cluster, struct room *room, struct bytes change, bool *gained)
-{
-    struct rooms *rooms = cluster->rooms;
+    struct rooms *rooms = replicas->rooms;
     struct state *replica = &room->replica->state;
+    assert(room->replica->history == replicas->history);
     struct state before = state_copy(replica);
     bool is_apart = room_is_apart(room);
     hlc_observe(&rooms->clock, change_open(change).header.newest);
@@ -92,39 +78,80 @@ bool replica_join(struct cluster *cluster, struct room *room, struct bytes chang
     return done;
 }
 
-bool replica_compare(struct cluster *cluster, struct room *room, stamp forget_until)
+bool replica_compare(struct replicas *replicas, struct room *room, stamp forget_until)
 {
     struct replica *replica = room->replica;
-    struct encoding encoding = {.known = &replica->state, .forget_until = forget_until};
-    if (!room_flush(cluster->rooms, room)) {
+    if (!room_flush(replicas->rooms, room)) {
         return false;
     }
-    buffer_rewind(&cluster->difference, 0);
-    bool differs = state_encode(&room->state, &encoding, &cluster->difference);
-    if (cluster->difference.failed) {
-        return false;
-    }
-    if (!differs && !forget_until) {
+    bool differs = encode(
+        replicas, room, (struct encoding){.known = &replica->state, .forget_until = forget_until});
+    if (!differs && !forget_until && !replicas->difference.failed) {
         /* An update that changed nothing here, being older, must not decide `retain follow`. */
         struct state same = state_copy(&replica->state);
         same.header.newest = later(same.header.newest, room->state.header.newest);
         replica->was_written |= room->state.header.updated > same.header.updated;
-        room_set_state(cluster->rooms, room, same);
+        room_set_state(replicas->rooms, room, same);
         room->unshared_since = 0;
     }
-    return true;
+    return !replicas->difference.failed;
 }
 
-bool replica_rebase(struct cluster *cluster, struct room *room)
+bool replica_load(struct replicas *replicas, struct room *room, const struct snapshot *snapshot)
 {
+    bool gained;
+    room->replica->agreed = snapshot->agreed;
+    room->replica->snapshot_position = snapshot->position;
+    return replica_join(replicas, room, snapshot->state, &gained) &&
+           replica_compare(replicas, room, 0);
+}
+
+bool replica_rebase(struct replicas *replicas, struct room *room, stamp forget_until)
+{
+    if (!replica_compare(replicas, room, forget_until)) {
+        return false;
+    }
+    if (!room_is_apart(room)) {
+        return true;
+    }
     struct state rebased = state_copy(&room->replica->state);
     rebased.header = room->state.header;
-    if (!state_join(&cluster->rooms->joiner, &rebased, buffer_bytes(&cluster->difference),
+    if (!state_join(&replicas->rooms->joiner, &rebased, buffer_bytes(&replicas->difference),
                     KEEP_TOMBSTONES)) {
         state_clear(&rebased);
         return false;
     }
-    room_set_state(cluster->rooms, room, rebased);
+    room_set_state(replicas->rooms, room, rebased);
+    return true;
+}
+
+/* `time`, or that of the room's oldest write that the cluster may lack, whichever is earlier. */
+static stamp spare_unshared(const struct room *room, stamp time)
+{
+    return room->unshared_since ? earlier(time, room->unshared_since) : time;
+}
+
+/* Something that we once shared and the cluster lacks was either lost by Redis, or deleted by a
+ * tombstone that is gone. The second is assumed wherever a tombstone may be gone. A room that was
+ * purged by count can have fewer than it kept, since a member that is set again replaces its own.
+ */
+bool replica_drop_stale(struct replicas *replicas, struct room *room)
+{
+    const struct summary *shared = state_summary(&room->replica->state);
+    bool was_away_long = replicas->identity->was_away_long;
+    if (!room_is_apart(room) || (!was_away_long && shared->tombstones < KEPT_TOMBSTONES / 2)) {
+        return true;
+    }
+    stamp remembered_since = was_away_long ? STAMP_LIMIT : shared->oldest_tombstone;
+    if (!replica_rebase(replicas, room, spare_unshared(room, remembered_since) - 1)) {
+        return false;
+    }
+    encode(replicas, room, (struct encoding){0});
+    if (replicas->difference.failed) {
+        record_failure(&replicas->rooms->recorder, room);
+    } else {
+        record_state(&replicas->rooms->recorder, room, buffer_bytes(&replicas->difference));
+    }
     return true;
 }
 
@@ -155,14 +182,13 @@ static int newest_first(const void *left, const void *right)
 /* The horizon that leaves the state its newest KEPT_TOMBSTONES, once it has twice as many. Or 0. */
 static stamp horizon_by_count(const struct state *state)
 {
-    if (state_summary(state)->tombstones <= 2 * KEPT_TOMBSTONES) {
-        return 0;
-    }
     struct buffer list = {0};
-    struct node top = state_top(state);
-    list_tombstones(&top, &list);
     stamp horizon = 0;
-    if (!list.failed) {
+    if (state_summary(state)->tombstones > 2 * KEPT_TOMBSTONES) {
+        struct node top = state_top(state);
+        list_tombstones(&top, &list);
+    }
+    if (list.size >= KEPT_TOMBSTONES * sizeof(stamp) && !list.failed) {
         qsort(list.data, list.size / sizeof(stamp), sizeof(stamp), newest_first);
         horizon = ((stamp *)(void *)list.data)[KEPT_TOMBSTONES - 1];
     }
@@ -170,12 +196,12 @@ static stamp horizon_by_count(const struct state *state)
     return horizon;
 }
 
-nanos replica_purge_time(const struct cluster *cluster, const struct room *room)
+nanos replica_purge_time(const struct replicas *replicas, const struct room *room)
 {
     stamp oldest = state_summary(&room->replica->state)->oldest_tombstone;
     return oldest == STAMP_LIMIT || !room_exists(room)
                ? NEVER
-               : oldest - cluster->rooms->clock.offset + DELETION_MEMORY + 2 * PURGE_PERIOD;
+               : oldest - replicas->rooms->clock.offset + DELETION_MEMORY + 2 * PURGE_PERIOD;
 }
 
 /* A deleted room's own tombstone stays for as long as the room does. Without memory, all stay. */
@@ -186,25 +212,22 @@ static void purge(struct rooms *rooms, struct state *state, stamp horizon)
     }
 }
 
-void replica_purge(struct cluster *cluster, struct room *room, bool at_frame)
+void replica_purge(struct replicas *replicas, struct room *room, bool at_frame)
 {
-    struct rooms *rooms = cluster->rooms;
+    struct rooms *rooms = replicas->rooms;
     struct state *replica = &room->replica->state;
-    stamp horizon = rooms->identity.last_in_cluster - DELETION_MEMORY;
-    horizon = room->unshared_since ? earlier(horizon, room->unshared_since) : horizon;
-    if (at_frame && state_summary(&room->state)->oldest_tombstone > horizon - PURGE_PERIOD) {
-        horizon = 0;
+    stamp horizon = spare_unshared(room, rooms->identity.last_in_cluster - DELETION_MEMORY);
+    if (at_frame) {
+        bool is_due = state_summary(&room->state)->oldest_tombstone <= horizon - PURGE_PERIOD;
+        /* By count only at a frame, where all brokers have the same replica and so drop the same.
+         */
+        horizon = later(is_due ? horizon : 0, horizon_by_count(replica));
     }
-    /* By count only at a frame, where every broker has the same replica and so drops the same. */
-    horizon = at_frame ? later(horizon, horizon_by_count(replica)) : horizon;
     bool is_apart = room_is_apart(room);
     purge(rooms, replica, horizon);
     if (is_apart) {
-        purge(rooms, &room->state,
-              room->unshared_since ? earlier(horizon, room->unshared_since) : horizon);
-    } else if (room->state.root != replica->root) {
-        struct state same = state_copy(replica);
-        same.header = room->state.header;
-        state_replace(&room->state, same);
+        purge(rooms, &room->state, spare_unshared(room, horizon));
+    } else {
+        state_replace(&room->state, (struct state){state_copy(replica).root, room->state.header});
     }
 }

@@ -28,6 +28,13 @@ bool wire_parse_number(struct bytes text, uint64_t *number)
     return read_decimal(&in, number) && !in.left;
 }
 
+int64_t wire_read_number(struct reader *reply)
+{
+    uint64_t number;
+    bool is_number = wire_parse_number(read_sized(reply), &number);
+    return is_number && number < WIRE_STAMP_LIMIT / MICROSECOND ? (int64_t)number : -1;
+}
+
 bool stream_id_parse(struct bytes text, struct stream_id *id)
 {
     struct reader in = reader_of(text);
@@ -106,7 +113,7 @@ void wire_put_batch(struct buffer *out, const struct batch_header *header, struc
 {
     size_t start = out->size;
     buffer_put_byte(out, WIRE_FORMAT);
-    buffer_put_u64(out, header->writer);
+    buffer_put_u64(out, header->run_id);
     buffer_put_varint(out, header->serial);
     buffer_put_u64(out, (uint64_t)header->clock);
     buffer_put_byte(out, header->flags);
@@ -118,7 +125,7 @@ enum wire_result wire_read_batch(struct bytes blob, struct batch_header *header,
                                  struct reader *items)
 {
     enum wire_result result = unseal(blob, items);
-    header->writer = read_u64(items);
+    header->run_id = read_u64(items);
     header->serial = read_varint(items);
     header->clock = as_stamp(items, read_u64(items));
     header->flags = read_byte(items);

@@ -109,7 +109,7 @@ static double cluster_seconds(const struct cluster *cluster)
     return strtod(redis_ask(cluster->redis, "HGET roomstate:meta clock"), NULL) / 1e6;
 }
 
-E2E_TEST(only_a_node_without_a_store_leaves_its_lineage_to_the_next)
+E2E_TEST(only_a_node_without_a_store_releases_its_node_id_to_the_next)
 {
     struct cluster cluster = cluster_start(1, STORE QUICK LIVE_ROOMS);
     cluster.lines = QUICK LIVE_ROOMS;
@@ -137,7 +137,7 @@ int main(void)
         e2e_test(an_old_store_never_undoes_newer_cluster_state),
         e2e_test(adding_redis_brings_the_rooms_in_and_removing_it_keeps_them),
         e2e_test(the_stores_refill_redis_after_everything_died),
-        e2e_test(only_a_node_without_a_store_leaves_its_lineage_to_the_next),
+        e2e_test(only_a_node_without_a_store_releases_its_node_id_to_the_next),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

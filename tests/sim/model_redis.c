@@ -124,7 +124,7 @@ static void append(struct call *call, size_t key_count, char *wins)
     redis->clock = clock;
 }
 
-static bool tidy(struct call *call, size_t key_count)
+static bool save(struct call *call, size_t key_count)
 {
     struct model_redis *redis = call->redis;
     const struct bytes *arguments = &call->words[3 + key_count];
@@ -162,13 +162,13 @@ static void run_script(struct call *call, char *wins)
     if (memmem(script.data, script.size, "GETSET", 6)) {
         append(call, key_count, wins);
     } else if (memmem(script.data, script.size, "XTRIM", 5)) {
-        put_number(call->reply, tidy(call, key_count));
+        put_number(call->reply, save(call, key_count));
     } else {
         put_number(call->reply, call->wall_clock / SECOND);
         put_number(call->reply, call->wall_clock % SECOND / MICROSECOND);
         put_number(call->reply, call->redis->clock);
-        if (key_count > 2 && call->redis->lineage_count) {
-            buffer_put_sized(call->reply, call->redis->lineages[--call->redis->lineage_count]);
+        if (key_count > 2 && call->redis->released_count) {
+            buffer_put_sized(call->reply, call->redis->released_ids[--call->redis->released_count]);
         }
     }
 }
@@ -224,8 +224,8 @@ bool model_execute(struct model_redis *redis, nanos wall_clock, struct bytes com
     } else if (bytes_equal(call.words[0], bytes_of("HSCAN"))) {
         scan(&call);
     } else if (bytes_equal(call.words[0], bytes_of("SADD"))) {
-        assert(redis->lineage_count < MODEL_LINEAGES);
-        redis->lineages[redis->lineage_count++] = call.words[2];
+        assert(redis->released_count < MODEL_RELEASED_IDS);
+        redis->released_ids[redis->released_count++] = call.words[2];
     } else if (redis->end) {
         put_entry(reply, *entry_at(redis, redis->first));
     }
@@ -234,7 +234,7 @@ bool model_execute(struct model_redis *redis, nanos wall_clock, struct bytes com
 
 void model_flush(struct model_redis *redis)
 {
-    redis->first = redis->end = redis->room_count = redis->lineage_count = 0;
+    redis->first = redis->end = redis->room_count = redis->released_count = 0;
     redis->born = redis->saved = (struct stream_id){0};
     redis->clock = redis->steady = 0;
 }

@@ -7,7 +7,7 @@
 
 enum {
     MODEL_ROOMS = 16,
-    MODEL_LINEAGES = 16,
+    MODEL_RELEASED_IDS = 16,
     MODEL_ENTRIES = 4096
 };
 
@@ -46,8 +46,8 @@ struct model_redis {
     size_t max_memory; /* for batches and snapshots; 0: no limit */
     struct model_room rooms[MODEL_ROOMS];
     size_t room_count;
-    struct bytes lineages[MODEL_LINEAGES];
-    size_t lineage_count;
+    struct bytes released_ids[MODEL_RELEASED_IDS];
+    size_t released_count;
 };
 
 /* Forgets everything, as FLUSHALL does. */

@@ -54,13 +54,13 @@ TEST(a_batch_reads_back_whole_or_not_at_all)
     for (size_t i = 0; written[i]; i++) {
         wire_put_item(&items, written[i]);
     }
-    struct batch_header header = {.writer = UINT64_MAX, .serial = 300, .clock = CORE_EPOCH};
+    struct batch_header header = {.run_id = UINT64_MAX, .serial = 300, .clock = CORE_EPOCH};
     wire_put_batch(&blob, &header, buffer_bytes(&items));
 
     struct reader in;
     header = (struct batch_header){0};
     assert_int_equal(wire_read_batch(buffer_bytes(&blob), &header, &in), WIRE_OK);
-    assert_true(header.writer == UINT64_MAX && header.serial == 300 && header.clock == CORE_EPOCH);
+    assert_true(header.run_id == UINT64_MAX && header.serial == 300 && header.clock == CORE_EPOCH);
     for (size_t i = 0; written[i]; i++) {
         const struct item *put = written[i];
         struct item got;

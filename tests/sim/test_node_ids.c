@@ -142,7 +142,7 @@ static void start_without_store(int node)
     world_start_node(world, node);
 }
 
-static void counts_from_before_a_takeover_stay_out_of_its_lineage(void **state)
+static void counts_from_before_a_takeover_stay_out_of_it(void **state)
 {
     (void)state;
     publish(0, "r/1", "{}", 2 * SECOND);
@@ -240,7 +240,7 @@ int main(void)
         STORY(a_late_set_spares_counts_that_were_taken_over),
         STORY(a_restored_backup_neither_loses_nor_repeats_counts),
         STORY(brokers_on_copies_of_one_store_count_apart),
-        STORY(counts_from_before_a_takeover_stay_out_of_its_lineage),
+        STORY(counts_from_before_a_takeover_stay_out_of_it),
         STORY(a_backlog_from_before_first_contact_counts_once),
         STORY(a_lone_broker_and_a_copy_in_the_cluster_count_apart),
         STORY(a_backup_with_a_slow_clock_keeps_what_it_counted_unheard),
