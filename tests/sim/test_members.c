@@ -60,6 +60,33 @@ static void counts_on_a_topic_and_its_child_are_exact(void **state)
     assert_all_sent(1, "{\"n\":{\"a\":{\"_value\":30,\"b\":30}}}");
 }
 
+/* 0.1.0 would overwrite a `_value`, and so lose what other brokers had counted in it. */
+static void no_own_value_is_written_while_an_older_broker_is_heard(void **state)
+{
+    (void)state;
+    world_stop_node(world, 2);
+    world->links[2].is_older = true;
+    world_start_node(world, 2);
+    publish(0, "r/1", "{}", 3 * SECOND);
+    for (int i = 0; i < 60; i++) {
+        publish(i % 2, "r/1/add/a", "", 70 * MILLISECOND);
+    }
+    publish(0, "r/1/in/b/l1", "6", 3 * SECOND);
+    publish(1, "r/1/in/b", "21", 3 * SECOND);
+    assert_all_sent(1, "{\"b\":21,\"n\":{\"a\":60}}");
+    publish(0, "r/1/add/a/b", "", 3 * SECOND);
+    assert_all_sent(1, "{\"b\":21,\"n\":{\"a\":{\"b\":1}}}");
+
+    world_stop_node(world, 2);
+    world->links[2].is_older = false;
+    world_start_node(world, 2);
+    world_run_for(world, 3 * SECOND);
+    publish(0, "r/1/add/a", "", 0);
+    publish(1, "r/1/add/a", "", 0);
+    publish(1, "r/1/in/b/l1", "6", 3 * SECOND);
+    assert_all_sent(1, "{\"b\":{\"_value\":21,\"l1\":6},\"n\":{\"a\":{\"_value\":2,\"b\":1}}}");
+}
+
 static void a_presence_vanishes_when_two_brokers_lose_their_last_at_once(void **state)
 {
     (void)state;
@@ -223,6 +250,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         MEMBERS_STORY(a_value_and_a_child_from_two_brokers_both_stay),
         MEMBERS_STORY(counts_on_a_topic_and_its_child_are_exact),
+        MEMBERS_STORY(no_own_value_is_written_while_an_older_broker_is_heard),
         MEMBERS_STORY(a_presence_vanishes_when_two_brokers_lose_their_last_at_once),
         MEMBERS_STORY(a_share_that_another_broker_deleted_unknowingly_is_written_again),
         MEMBERS_STORY(leaving_on_one_broker_and_coming_on_another_counts_one),

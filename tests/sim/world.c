@@ -155,9 +155,30 @@ static void execute(struct sim_link *link, struct message *command)
     answer_reads(world);
 }
 
+/* Takes BATCH_KNOWS_OWN_VALUES out of the command's batch, if it has one. */
+static void disguise_as_older(struct message *command)
+{
+    for (struct reader words = reader_of(buffer_bytes(&command->body)); words.left;) {
+        struct bytes word = read_sized(&words);
+        struct batch_header header;
+        struct reader items;
+        if (wire_read_batch(word, &header, &items) == WIRE_OK) {
+            struct buffer batch = {0};
+            header.flags &= ~BATCH_KNOWS_OWN_VALUES;
+            wire_put_batch(&batch, &header, read_rest(&items));
+            bytes_copy((char *)word.data, buffer_bytes(&batch));
+            buffer_free(&batch);
+            return;
+        }
+    }
+}
+
 static void send_command(void *context, struct message *command)
 {
     struct sim_link *link = context;
+    if (link->is_older) {
+        disguise_as_older(command);
+    }
     if (link->is_up && command->number == link->connection) {
         push(&link->commands, command, one_way(link));
     } else {

@@ -24,6 +24,7 @@ struct sim_link {
     uint64_t connection;
     bool is_up;
     bool is_cut;     /* nothing gets through, and the link notices after a while */
+    bool is_older;   /* its batches say that it runs 0.1.0 */
     nanos delay;     /* one way, at most */
     nanos change_at; /* when it next tries to connect, or times out */
     struct pipe commands;
