@@ -22,6 +22,10 @@
 bool waker_init(struct problem *problem);
 void waker_fini(void);
 
+/* The monotonic time. Until the timer rings it is read coarsely, and may be a few milliseconds old:
+ * a flooded broker ticks after each update, and the exact clock costs several times as much. */
+nanos waker_now(void);
+
 /* Call at each tick. Whether the deadline has passed or mail may have come; if so, the caller must
  * call waker_set. */
 bool waker_is_due(nanos now);

@@ -35,6 +35,7 @@ struct engine {
     nanos rest_until;       /* no room is served before then */
     nanos rest;             /* see engine.c */
     uint64_t slice;         /* how many frames one tick may send */
+    uint64_t updates;       /* since the last tick */
     nanos full_slice_ended; /* 0 unless the last tick had to leave work undone */
 };
 

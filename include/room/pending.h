@@ -19,13 +19,11 @@ enum pending_kind {
 };
 
 struct pending_log {
-    size_t size;
-    size_t capacity;
-    size_t limit; /* up to this size, nothing in it can be refused */
+    uint32_t capacity;
+    uint32_t changes_size;
+    uint32_t last_contribution; /* where it starts */
+    uint32_t limit; /* up to this size, nothing in it can be refused */
     uint64_t serial;
-    enum pending_kind kind;
-    size_t changes_size;
-    size_t last_contribution; /* where it starts */
     struct author author;     /* as it was when the log began */
     nanos began;
     struct room *room;
@@ -55,9 +53,9 @@ struct pending_contribution {
 
 void pending_init(struct pending_logs *logs);
 
-/* For a room that has none. The caller sets `kind`, `limit`, `author` and `began`. This and the
+/* For a room that has none. The caller sets `limit`, `author` and `began`. This and the
  * next two give false when out of memory, and change nothing then. */
-bool pending_begin(struct pending_logs *logs, struct room *room, size_t size);
+bool pending_begin(struct pending_logs *logs, struct room *room, enum pending_kind kind);
 
 /* Changes come before any contribution. */
 bool pending_add_changes(struct pending_logs *logs, struct room *room, struct bytes changes);
@@ -66,6 +64,18 @@ bool pending_add_contribution(struct pending_logs *logs, struct room *room,
 
 /* What a contribution adds to the log's size, beyond its field's keys and its value. */
 #define CONTRIBUTION_OVERHEAD 32
+
+/* Asks for the memory that appending will write to, so that it arrives while the payload is parsed. */
+__attribute__((always_inline)) static inline void pending_prefetch(const struct room *room)
+{
+    if (room->pending) {
+        const char *end = room->pending->bytes + room->pending_size;
+        __builtin_prefetch(room->pending, 1);
+        __builtin_prefetch(end, 1);
+        __builtin_prefetch(end + 64, 1);
+        __builtin_prefetch(end + 128, 1);
+    }
+}
 
 static inline struct bytes pending_changes(const struct pending_log *log)
 {

@@ -71,6 +71,7 @@ static inline size_t run_link_count(struct bytes run)
 static inline struct page *run_link(struct bytes run, size_t index)
 {
     struct page *page;
+    // cppcheck-suppress pointerSize ; the pointer itself is what is stored
     memcpy(&page, run.data + 1 + index * sizeof(struct page *), sizeof(struct page *));
     return page;
 }

@@ -92,7 +92,7 @@ static int on_message(int event, void *data, void *context)
     };
     if (kind == ROUTE_UPDATE &&
         echoes_intercept(instance->echoes, message->topic, &update,
-                         bridges_origin(&instance->bridges, message->client), clock_now())) {
+                         bridges_origin(&instance->bridges, message->client), waker_now())) {
         return swallow(message);
     }
     if (update_passes(&instance->engine->updater, &update, kind)) {

@@ -139,7 +139,7 @@ struct instance *instance_create(struct config *config, struct problem *problem)
 void instance_tick(struct instance *instance)
 {
     /* Held updates and metrics are no reason to wake the broker: its idle ticks will do. */
-    nanos start = clock_now();
+    nanos start = waker_now();
     echoes_step(instance->echoes, start);
     if (!waker_is_due(start) && start < instance->monitor.next_at) {
         return;

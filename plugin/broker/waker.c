@@ -159,9 +159,15 @@ void waker_advance(nanos at)
     waker.deadline = earlier(waker.deadline, at);
 }
 
+nanos waker_now(void)
+{
+    bool is_waiting = waker.armed_for == waker.deadline && !atomic_load(&waker.deadline_timer.rings);
+    return clock_read(is_waiting ? CLOCK_MONOTONIC_COARSE : CLOCK_MONOTONIC);
+}
+
 bool waker_is_due(nanos now)
 {
-    atomic_store(&waker.last_tick, now);
+    atomic_store_explicit(&waker.last_tick, now, memory_order_relaxed);
     if (atomic_load(&waker.has_mail) || atomic_load(&waker.mail_timer.rings)) {
         /* The timer stops before the caller looks for mail, so no message is stranded. */
         atomic_store(&waker.has_mail, false);

@@ -7,6 +7,7 @@
 
 /* The plugin's own work in one tick, and what the broker should then need to deliver it. */
 #define SLICE_TIME MILLISECOND
+#define LONGEST_SLICE_TIME (4 * MILLISECOND)
 /* How long an update at QoS 0 may stay in a pending log, and then a record in memory. With the
  * store's time between syncs, they keep the cost of a power cut under a second. */
 #define PENDING_PERIOD (500 * MILLISECOND)
@@ -112,6 +113,7 @@ bool engine_update(struct engine *engine, const struct update *update, struct pr
 {
     struct rooms *rooms = engine->rooms;
     read_clock(engine);
+    engine->updates++;
     bool accepted = update_apply(&engine->updater, update, cause);
     /* An acknowledgement also vouches for what its client sent before at QoS 0. */
     while (!update->is_unacknowledged && rooms->recorder.is_on &&
@@ -189,10 +191,14 @@ void engine_tick(struct engine *engine, struct message *from_redis)
         cluster_receive(engine->schedule.cluster, from_redis);
     }
     adapt_slice(engine, start);
+    /* When it is updates that keep the broker away, frames must still keep up with them. */
+    uint64_t slice = engine->slice + engine->updates;
+    nanos until = start + earlier(SLICE_TIME + (nanos)engine->updates * MICROSECOND, LONGEST_SLICE_TIME);
+    engine->updates = 0;
     uint64_t sent_before = frames->sent;
     bool has_more = true;
     nanos now = start;
-    for (; has_more && frames->sent - sent_before < engine->slice && now - start < SLICE_TIME;
+    for (; has_more && frames->sent - sent_before < slice && now < until;
          now = read_clock(engine)) {
         has_more = step(engine);
     }

@@ -131,7 +131,7 @@ static bool parse_payload(struct updater *updater, struct job *job, const struct
         .payload = job->update->payload,
         .header = job->header,
         .field = job->field,
-        .state = log && pending_ends_at(log, job->field) ? NULL : state,
+        .state = log && job->room->pending_kind == PENDING_CONTRIBUTIONS && pending_ends_at(log, job->field) ? NULL : state,
         .is_object = job->room->content == CONTENT_MEMBERS || updater->changes.size,
         .keeps_nulls = block->keep_nulls,
         .nests = block->nests && !updater->rooms->has_older_peer,
@@ -194,7 +194,7 @@ static bool may_wait(struct rooms *rooms, struct room *room, enum pending_kind k
         return false;
     }
     const struct pending_log *log = room->pending;
-    return (log && log->size + size <= log->limit) ||
+    return (log && room->pending_size + size <= log->limit) ||
            (room_flush(rooms, room) && size <= limits_pending_size(rooms, room));
 }
 
@@ -254,13 +254,19 @@ static bool write_parsed(struct updater *updater, struct job *job)
 static bool parse_and_write(struct updater *updater, struct job *job)
 {
     struct room *room = job->room;
+    pending_prefetch(room);
     job->kind = kind_of(job);
-    if (room->pending && (room->pending->kind != job->kind || job->kind == PENDING_ALONE) &&
+    if (room->pending && (room->pending_kind != job->kind || job->kind == PENDING_ALONE) &&
         !room_flush(updater->rooms, room)) {
         return problem_no_memory(job->cause);
     }
     if (!parse(updater, job)) {
         return false;
+    }
+    if (updater->changes.size && room->pending) {
+        /* A move to `_value` copies from the state, which must first have all that waits. */
+        return room_flush(updater->rooms, room) ? parse_and_write(updater, job)
+                                                : problem_no_memory(job->cause);
     }
     job->has_written = updater->parsed.size > 0;
     return !job->has_written || write_parsed(updater, job);
@@ -352,7 +358,7 @@ static void leave(struct updater *updater, struct membership *membership)
     } else if (done) {
         job.header.newest = hlc_next(&rooms->clock);
         size_t size = CONTRIBUTION_OVERHEAD + VARINT_MAX + job.field.keys.size;
-        bool waits = (!room->pending || room->pending->kind == job.kind) &&
+        bool waits = (!room->pending || room->pending_kind == job.kind) &&
                      may_wait(rooms, room, job.kind, size);
         room_note_write(rooms, room, job.header, true);
         done = append(updater, &job, waits) && (waits || room_flush(rooms, room));
@@ -391,7 +397,7 @@ bool update_apply(struct updater *updater, const struct update *update, struct p
     struct rooms *rooms = updater->rooms;
     const struct block *block = update->route->block;
     struct job job = {.update = update, .block = block, .cause = cause};
-    struct bytes topic;
+    struct bytes topic = {0};
     if (!locate(updater, &job, &topic)) {
         return false;
     }

@@ -29,7 +29,9 @@ static stamp find_member(const struct collect_input *input, struct collection *c
         /* All brokers that meet this object pick one stamp, and so spare each other's shares. */
         cleared = member->entry.object_at + 1;
     }
-    *member = cleared ? (struct node){0} : *member;
+    if (cleared) {
+        *member = (struct node){0};
+    }
     return cleared;
 }
 

@@ -8,18 +8,13 @@
 #include <assert.h>
 #include <stdlib.h>
 
-enum {
-    FIRST_CAPACITY = 384
-};
-
 static bool begin_log(struct rooms *rooms, struct room *room, enum pending_kind kind)
 {
     size_t limit = kind == PENDING_ALONE ? 0 : limits_pending_size(rooms, room);
-    if (!pending_begin(&rooms->pending, room, FIRST_CAPACITY)) {
+    if (!pending_begin(&rooms->pending, room, kind)) {
         return false;
     }
-    room->pending->kind = kind;
-    room->pending->limit = limit;
+    room->pending->limit = (uint32_t)limit;
     room->pending->author = rooms->identity.author;
     room->pending->began = rooms->clock.now;
     return true;
@@ -65,7 +60,7 @@ static int by_field_then_age(const void *left, const void *right)
 /* The log's contributions, grouped by field. Returns how many. */
 static size_t read_contributions(const struct pending_log *log, struct buffer *list)
 {
-    size_t most = (log->size - log->changes_size) / sizeof(stamp) / 2;
+    size_t most = (log->room->pending_size - log->changes_size) / sizeof(stamp) / 2;
     buffer_rewind(list, 0);
     if (!buffer_reserve(list, most * sizeof(struct pending_contribution))) {
         return 0;
@@ -125,7 +120,7 @@ static void put_contributions(struct rooms *rooms, const struct pending_log *log
 static bool join_log(struct rooms *rooms, const struct pending_log *log, struct state *next)
 {
     struct bytes changes = pending_changes(log);
-    if (changes.size == log->size) {
+    if (changes.size == log->room->pending_size) {
         return join(rooms, next, changes);
     }
     if (changes.size && !join(rooms, next, changes)) {

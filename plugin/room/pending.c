@@ -4,6 +4,10 @@
 
 #include <assert.h>
 
+enum {
+    FIRST_CAPACITY = 384
+};
+
 /* The field's keys and the value follow it. */
 struct stored_contribution {
     stamp at;
@@ -21,18 +25,17 @@ void pending_init(struct pending_logs *logs)
     TAILQ_INIT(&logs->by_age);
 }
 
-bool pending_begin(struct pending_logs *logs, struct room *room, size_t size)
+bool pending_begin(struct pending_logs *logs, struct room *room, enum pending_kind kind)
 {
     assert(!room->pending);
-    struct pending_log *log = room->pending = memory_alloc(sizeof *log + size);
+    struct pending_log *log = room->pending = memory_alloc(sizeof *log + FIRST_CAPACITY);
     if (log) {
-        log->size = log->changes_size = log->last_contribution = 0;
-        log->capacity = size;
-        log->serial = ++logs->last_serial;
-        log->room = room;
+        *log = (struct pending_log){.capacity = FIRST_CAPACITY, .serial = ++logs->last_serial, .room = room};
+        room->pending_kind = (uint8_t)kind;
+        room->pending_size = 0;
         TAILQ_INSERT_TAIL(&logs->by_age, log, link);
         logs->count++;
-        logs->capacity += size;
+        logs->capacity += FIRST_CAPACITY;
     }
     return log;
 }
@@ -44,8 +47,8 @@ static bool grow(struct pending_logs *logs, struct room *room, size_t needed)
     capacity = capacity > needed ? capacity : needed;
     struct pending_log *log = memory_alloc(sizeof *log + capacity);
     if (log) {
-        room->pending = memcpy(log, old, sizeof *log + old->size);
-        log->capacity = capacity;
+        room->pending = memcpy(log, old, sizeof *log + room->pending_size);
+        log->capacity = (uint32_t)capacity;
         logs->capacity += capacity - old->capacity;
         TAILQ_INSERT_BEFORE(old, log, link);
         TAILQ_REMOVE(&logs->by_age, old, link);
@@ -57,21 +60,21 @@ static bool grow(struct pending_logs *logs, struct room *room, size_t needed)
 /* Where so many more bytes go, or NULL. */
 static inline char *extend(struct pending_logs *logs, struct room *room, size_t size)
 {
-    size_t needed = room->pending->size + size;
+    size_t needed = room->pending_size + size;
     if (needed > room->pending->capacity && !grow(logs, room, needed)) {
         return NULL;
     }
-    room->pending->size = needed;
+    room->pending_size = (uint32_t)needed;
     return room->pending->bytes + needed - size;
 }
 
 bool pending_add_changes(struct pending_logs *logs, struct room *room, struct bytes changes)
 {
-    assert(room->pending->changes_size == room->pending->size);
+    assert(room->pending->changes_size == room->pending_size);
     char *to = extend(logs, room, changes.size);
     if (to) {
         bytes_copy(to, changes);
-        room->pending->changes_size = room->pending->size;
+        room->pending->changes_size = room->pending_size;
     }
     return to;
 }
@@ -86,7 +89,7 @@ bool pending_add_contribution(struct pending_logs *logs, struct room *room,
         (uint8_t)item->field.depth, item->is_update, item->retained};
     char *to = extend(logs, room, sizeof stored + keys.size + value.size);
     if (to) {
-        room->pending->last_contribution = (size_t)(to - room->pending->bytes);
+        room->pending->last_contribution = (uint32_t)(to - room->pending->bytes);
         bytes_copy(bytes_copy(mempcpy(to, &stored, sizeof stored), keys), value);
     }
     return to;
@@ -95,7 +98,7 @@ bool pending_add_contribution(struct pending_logs *logs, struct room *room,
 bool pending_read(const struct pending_log *log, size_t *at, struct pending_contribution *item)
 {
     struct stored_contribution stored;
-    if (*at == log->size) {
+    if (*at == log->room->pending_size) {
         return false;
     }
     memcpy(&stored, log->bytes + *at, sizeof stored);
@@ -113,7 +116,7 @@ bool pending_ends_at(const struct pending_log *log, struct field field)
 {
     size_t at = log->last_contribution;
     struct pending_contribution last;
-    return log->size > log->changes_size && pending_read(log, &at, &last) &&
+    return log->room->pending_size > log->changes_size && pending_read(log, &at, &last) &&
            bytes_equal(last.field.keys, field.keys);
 }
 

@@ -324,6 +324,7 @@ static void release_new_pages(struct joiner *joiner)
 {
     for (size_t at = 0; at < joiner->new_pages.size; at += sizeof(struct page *)) {
         struct page *page;
+        // cppcheck-suppress pointerSize ; the pointer itself is what is stored
         memcpy(&page, joiner->new_pages.data + at, sizeof(struct page *));
         page_release(page);
     }
