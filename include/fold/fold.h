@@ -40,6 +40,7 @@ struct collection {
     struct author author;
     nanos span; /* the longest that a total adds to one span (state/total.h) */
     bool is_own_value;
+    bool is_for_journal; /* the change is not joined, so it need not trim */
 
     stamp trim_before; /* the fold may set this, to drop older shares */
     struct buffer *out;

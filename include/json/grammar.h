@@ -5,7 +5,7 @@
  * the error set. Room for the output is reserved once, before the scan. Any thread. */
 #pragma once
 
-#include "json/scan.h"
+#include "json/error.h"
 #include "json/string.h"
 
 #include <ctype.h>

@@ -3,15 +3,7 @@
 #pragma once
 
 #include "base/buffer.h"
-
-/* Of a payload, and again of a field. */
-#define MAX_NESTING 64
-
-struct json_error {
-    const char *what;
-    const char *at;
-    bool is_limit; /* the text may well be JSON, but is too deep, or memory ran out */
-};
+#include "json/error.h"
 
 /* Drops a BOM, white space around the text and NULs after it. */
 struct bytes json_trim(struct bytes payload);

@@ -16,9 +16,15 @@ bool room_flush(struct rooms *rooms, struct room *room);
 bool room_flush_if_allowed(struct rooms *rooms, struct room *room, struct change_header header,
                            size_t item_size, struct problem *cause);
 
-/* Flushes the oldest log of any room. If that fails, the store is told that its journal has a hole.
- */
-bool rooms_flush_oldest(struct rooms *rooms);
+/* Records what the journal lacks of the room's pending log; it must have one. Without memory, the
+ * store is told that its journal has a hole. */
+void room_record(struct rooms *rooms, struct room *room);
+
+/* The same for the log that has waited longest for that; there must be one. */
+static inline void rooms_record_oldest(struct rooms *rooms)
+{
+    room_record(rooms, TAILQ_FIRST(&rooms->pending.unrecorded)->room);
+}
 
 /* Flushes, then joins and records valid changes that are no update of a client here. `gained` may
  * be NULL, and tells whether the state lacked anything of them. */

@@ -30,12 +30,12 @@ enum content {
 
 struct room {
     struct table_entry entry;
-    struct pending_log *pending;  /* updates that `state` lacks so far, or NULL */
+    struct pending_log *pending; /* updates that `state` lacks so far, or NULL */
     uint32_t pending_size; /* these two are here, so that an update need not wait for the log */
     uint8_t pending_kind;
     uint8_t content;
-    bool unsaved : 1;            /* on the recorder's list */
-    bool has_stale_presence : 1; /* to be corrected before it is shown */
+    bool unsaved : 1;             /* on the recorder's list */
+    bool has_stale_presence : 1;  /* to be corrected before it is shown */
     const struct room_rule *rule; /* NULL: no block produces it, so it is kept but not served */
     struct state state;
     nanos last_update;    /* on any broker; may be late but never early, as expiry counts from it */

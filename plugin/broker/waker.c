@@ -161,7 +161,8 @@ void waker_advance(nanos at)
 
 nanos waker_now(void)
 {
-    bool is_waiting = waker.armed_for == waker.deadline && !atomic_load(&waker.deadline_timer.rings);
+    bool is_waiting =
+        waker.armed_for == waker.deadline && !atomic_load(&waker.deadline_timer.rings);
     return clock_read(is_waiting ? CLOCK_MONOTONIC_COARSE : CLOCK_MONOTONIC);
 }
 

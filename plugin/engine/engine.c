@@ -8,7 +8,7 @@
 /* The plugin's own work in one tick, and what the broker should then need to deliver it. */
 #define SLICE_TIME MILLISECOND
 #define LONGEST_SLICE_TIME (4 * MILLISECOND)
-/* How long an update at QoS 0 may stay in a pending log, and then a record in memory. With the
+/* How long an update at QoS 0 may be without a record, and then the record stay in memory. With the
  * store's time between syncs, they keep the cost of a power cut under a second. */
 #define PENDING_PERIOD (500 * MILLISECOND)
 #define JOURNAL_PERIOD (20 * MILLISECOND)
@@ -19,6 +19,7 @@ enum {
     MAX_SLICE = 1024,
     JOURNAL_SIZE = 64 << 10, /* of records in memory */
     MANY_DUE = 64,
+    MAX_UNRECORDED = 2048, /* logs, since one acknowledgement may have to wait for them all */
 };
 
 /* Waking the broker costs more than a frame does. So while many frames are waiting, it rests
@@ -115,9 +116,10 @@ bool engine_update(struct engine *engine, const struct update *update, struct pr
     read_clock(engine);
     engine->updates++;
     bool accepted = update_apply(&engine->updater, update, cause);
-    /* An acknowledgement also vouches for what its client sent before at QoS 0. */
-    while (!update->is_unacknowledged && rooms->recorder.is_on &&
-           pending_oldest_of(&rooms->pending, update->connection) && rooms_flush_oldest(rooms)) {
+    /* An acknowledgement vouches for all that its client has sent, at QoS 0 too. */
+    while (rooms->pending.unrecorded_count > MAX_UNRECORDED ||
+           (!update->is_unacknowledged && pending_oldest_of(&rooms->pending, update->connection))) {
+        rooms_record_oldest(rooms);
     }
     journal_and_send(engine, !update->is_unacknowledged);
     return accepted;
@@ -132,8 +134,8 @@ void engine_disconnect(struct engine *engine, const void *connection)
 
 static nanos pending_time(const struct rooms *rooms)
 {
-    const struct pending_log *oldest = TAILQ_FIRST(&rooms->pending.by_age);
-    return oldest && rooms->recorder.is_on ? oldest->began + PENDING_PERIOD : NEVER;
+    const struct pending_log *oldest = TAILQ_FIRST(&rooms->pending.unrecorded);
+    return oldest ? oldest->unrecorded_since + PENDING_PERIOD : NEVER;
 }
 
 static nanos rooms_time(const struct engine *engine)
@@ -177,7 +179,7 @@ static bool step(struct engine *engine)
         worked = true;
     }
     if (pending_time(rooms) <= rooms->clock.now) {
-        rooms_flush_oldest(rooms);
+        rooms_record_oldest(rooms);
         worked = true;
     }
     return (host->step_store && host->step_store(host->context)) || worked;
@@ -193,7 +195,8 @@ void engine_tick(struct engine *engine, struct message *from_redis)
     adapt_slice(engine, start);
     /* When it is updates that keep the broker away, frames must still keep up with them. */
     uint64_t slice = engine->slice + engine->updates;
-    nanos until = start + earlier(SLICE_TIME + (nanos)engine->updates * MICROSECOND, LONGEST_SLICE_TIME);
+    nanos until =
+        start + earlier(SLICE_TIME + (nanos)engine->updates * MICROSECOND, LONGEST_SLICE_TIME);
     engine->updates = 0;
     uint64_t sent_before = frames->sent;
     bool has_more = true;

@@ -131,7 +131,10 @@ static bool parse_payload(struct updater *updater, struct job *job, const struct
         .payload = job->update->payload,
         .header = job->header,
         .field = job->field,
-        .state = log && job->room->pending_kind == PENDING_CONTRIBUTIONS && pending_ends_at(log, job->field) ? NULL : state,
+        .state = log && job->room->pending_kind == PENDING_CONTRIBUTIONS &&
+                         pending_ends_at(log, job->field)
+                     ? NULL
+                     : state,
         .is_object = job->room->content == CONTENT_MEMBERS || updater->changes.size,
         .keeps_nulls = block->keep_nulls,
         .nests = block->nests && !updater->rooms->has_older_peer,
@@ -198,7 +201,14 @@ static bool may_wait(struct rooms *rooms, struct room *room, enum pending_kind k
            (room_flush(rooms, room) && size <= limits_pending_size(rooms, room));
 }
 
-/* Returns whether it waits. The log must be of the update's kind, if there is one. */
+static void note_unrecorded(struct rooms *rooms, struct room *room, const void *connection)
+{
+    if (rooms->recorder.is_on) {
+        pending_note_unrecorded(&rooms->pending, room->pending, connection, rooms->clock.now);
+    }
+}
+
+/* One that does not wait gets a log to itself. False when out of memory. */
 static bool append(struct updater *updater, const struct job *job, bool waits)
 {
     struct bytes parsed = buffer_bytes(&updater->parsed);
@@ -227,14 +237,17 @@ static bool write_parsed(struct updater *updater, struct job *job)
     bool may_be_urgent = !block->fold->collects && urgency_is_possible(block, parsed);
     size_t size =
         parsed.size + (block->fold->collects ? CONTRIBUTION_OVERHEAD + job->field.keys.size : 0);
-    bool waits = job->update->is_unacknowledged && !may_be_urgent && !updater->changes.size &&
-                 may_wait(rooms, room, job->kind, size);
+    bool waits = !may_be_urgent && !updater->changes.size && may_wait(rooms, room, job->kind, size);
     if (!append(updater, job, waits)) {
         return problem_no_memory(job->cause);
     }
     if (waits) {
-        pending_note_writer(&rooms->pending, room->pending, job->update->connection);
         room_note_write(rooms, room, job->header, true);
+        if (job->update->is_unacknowledged) {
+            note_unrecorded(rooms, room, job->update->connection);
+        } else if (rooms->recorder.is_on) {
+            room_record(rooms, room);
+        }
         return true;
     }
     /* What gives the state another shape has older stamps, and is just as unshared. */
@@ -362,9 +375,9 @@ static void leave(struct updater *updater, struct membership *membership)
                      may_wait(rooms, room, job.kind, size);
         room_note_write(rooms, room, job.header, true);
         done = append(updater, &job, waits) && (waits || room_flush(rooms, room));
-    }
-    if (room->pending) {
-        pending_note_writer(&rooms->pending, room->pending, connection);
+        if (done && waits) {
+            note_unrecorded(rooms, room, connection);
+        }
     }
     room->has_stale_presence |= !done;
     schedule_changed(updater->schedule, room, false);

@@ -24,7 +24,7 @@ static stamp find_member(const struct collect_input *input, struct collection *c
 
     stamp cleared = 0;
     if (member->kind && member->kind != input->fold->collects) {
-        cleared = collection->items[0].at;
+        cleared = input->state->header.newest + 1;
     } else if (node_is_object(member)) {
         /* All brokers that meet this object pick one stamp, and so spare each other's shares. */
         cleared = member->entry.object_at + 1;

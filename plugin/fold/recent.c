@@ -44,7 +44,8 @@ static void collect(struct collection *collection)
     const struct contribution *item = collection->items;
     const struct contribution *end = item + collection->count;
     uint64_t keep = share_number(end[-1].value);
-    size_t had = collection->member.kind ? run_summary(collection->member.children).shares : 0;
+    bool trims = collection->member.kind && !collection->is_for_journal;
+    size_t had = trims ? run_summary(collection->member.children).shares : 0;
     if (collection->count >= keep) {
         item = end - keep;
         collection->trim_before = had ? item->at : 0;

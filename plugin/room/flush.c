@@ -5,7 +5,6 @@
 #include "room/lists.h"
 #include "state/encode.h"
 
-#include <assert.h>
 #include <stdlib.h>
 
 static bool begin_log(struct rooms *rooms, struct room *room, enum pending_kind kind)
@@ -16,7 +15,6 @@ static bool begin_log(struct rooms *rooms, struct room *room, enum pending_kind 
     }
     room->pending->limit = (uint32_t)limit;
     room->pending->author = rooms->identity.author;
-    room->pending->began = rooms->clock.now;
     return true;
 }
 
@@ -40,13 +38,6 @@ static bool join(struct rooms *rooms, struct state *state, struct bytes changes)
                       rooms->has_peers ? KEEP_TOMBSTONES : DROP_TOMBSTONES);
 }
 
-/* Takes over `next`, which the last join made. */
-static void commit(struct rooms *rooms, struct room *room, struct state next, bool is_own)
-{
-    room_set_state(rooms, room, next);
-    record_change(&rooms->recorder, room, joiner_change(&rooms->joiner), is_own);
-}
-
 static int by_field_then_age(const void *left, const void *right)
 {
     const struct pending_contribution *a = left;
@@ -57,10 +48,10 @@ static int by_field_then_age(const void *left, const void *right)
                        (a->contribution.at < b->contribution.at);
 }
 
-/* The log's contributions, grouped by field. Returns how many. */
-static size_t read_contributions(const struct pending_log *log, struct buffer *list)
+/* The log's contributions from that place on, grouped by field. Returns how many. */
+static size_t read_contributions(const struct pending_log *log, size_t from, struct buffer *list)
 {
-    size_t most = (log->room->pending_size - log->changes_size) / sizeof(stamp) / 2;
+    size_t most = (log->room->pending_size - from) / sizeof(stamp) / 2;
     buffer_rewind(list, 0);
     if (!buffer_reserve(list, most * sizeof(struct pending_contribution))) {
         return 0;
@@ -68,7 +59,7 @@ static size_t read_contributions(const struct pending_log *log, struct buffer *l
     struct pending_contribution *items = (void *)list->data;
     size_t count = 0;
     bool has_one_field = true;
-    for (size_t at = log->changes_size; pending_read(log, &at, &items[count]); count++) {
+    for (size_t at = from; pending_read(log, &at, &items[count]); count++) {
         has_one_field = has_one_field && bytes_equal(items[count].field.keys, items->field.keys);
     }
     if (!has_one_field) {
@@ -77,12 +68,12 @@ static size_t read_contributions(const struct pending_log *log, struct buffer *l
     return count;
 }
 
-/* Appends one change for each field that the log has contributions to. */
-static void put_contributions(struct rooms *rooms, const struct pending_log *log,
-                              const struct state *state, struct buffer *out)
+/* Appends one change for each field that the log has contributions to, from that place on. */
+static void put_contributions(struct rooms *rooms, const struct pending_log *log, size_t from,
+                              const struct state *state, bool is_for_journal, struct buffer *out)
 {
     struct flush_scratch *scratch = &rooms->scratch;
-    size_t count = read_contributions(log, &scratch->list);
+    size_t count = read_contributions(log, from, &scratch->list);
     const struct pending_contribution *next = (void *)scratch->list.data;
     out->failed |= count == 0;
     for (size_t taken; count > 0 && !out->failed; count -= taken, next += taken) {
@@ -105,6 +96,7 @@ static void put_contributions(struct rooms *rooms, const struct pending_log *log
         struct collection collection = {.items = (void *)scratch->group.data,
                                         .count = taken,
                                         .author = log->author,
+                                        .is_for_journal = is_for_journal,
                                         .span =
                                             rooms->has_peers ? log->room->rule->interval : NEVER,
                                         .out = &scratch->shares,
@@ -119,7 +111,7 @@ static void put_contributions(struct rooms *rooms, const struct pending_log *log
 /* Joins the log into `next`. */
 static bool join_log(struct rooms *rooms, const struct pending_log *log, struct state *next)
 {
-    struct bytes changes = pending_changes(log);
+    struct bytes changes = pending_changes(log, 0);
     if (changes.size == log->room->pending_size) {
         return join(rooms, next, changes);
     }
@@ -130,15 +122,19 @@ static bool join_log(struct rooms *rooms, const struct pending_log *log, struct 
     struct buffer *all = &rooms->scratch.changes;
     buffer_rewind(all, 0);
     buffer_put(all, changes);
-    put_contributions(rooms, log, next, all);
+    put_contributions(rooms, log, log->changes_size, next, false, all);
     return !all->failed && join(rooms, next, buffer_bytes(all));
 }
 
-/* Takes over `next`. If trimming fails, the next flush tries again. */
+/* Takes over `next`, which the last join made. If trimming fails, the next flush tries again. */
 static void commit_log(struct rooms *rooms, struct room *room, struct state next)
 {
+    bool is_recorded = room->pending->recorded == room->pending_size;
     pending_end(&rooms->pending, room);
-    commit(rooms, room, next, true);
+    room_set_state(rooms, room, next);
+    if (!is_recorded) {
+        record_change(&rooms->recorder, room, joiner_change(&rooms->joiner), true);
+    }
 
     struct buffer *trim = &rooms->scratch.changes;
     buffer_rewind(trim, 0);
@@ -177,16 +173,44 @@ bool room_flush_if_allowed(struct rooms *rooms, struct room *room, struct change
     return true;
 }
 
-bool rooms_flush_oldest(struct rooms *rooms)
+/* A running total or a headcount replaces the share before it, so it is written from a joined
+ * state. All else can be recorded alone, which spares the state's memory until the frame. */
+static bool needs_joining(const struct pending_log *log)
 {
-    assert(rooms->pending.count);
-    struct room *room = TAILQ_FIRST(&rooms->pending.by_age)->room;
-    if (room_flush(rooms, room)) {
-        return true;
+    struct pending_contribution item;
+    for (size_t at = log->recorded; !log->changes_size && pending_read(log, &at, &item);) {
+        if (item.block->fold->collects != SHARE_ITEM) {
+            return true;
+        }
     }
-    record_failure(&rooms->recorder, room);
-    room->pending->began = rooms->clock.now; /* so that the next try is not at once */
     return false;
+}
+
+static bool record_log(struct rooms *rooms, struct pending_log *log)
+{
+    struct buffer *items = &rooms->scratch.changes;
+    buffer_rewind(items, 0);
+    if (!log->changes_size) {
+        put_contributions(rooms, log, log->recorded, &log->room->state, true, items);
+    }
+    struct bytes changes =
+        log->changes_size ? pending_changes(log, log->recorded) : buffer_bytes(items);
+    changes = items->failed ? bytes_of("") : changes_combine(&rooms->joiner.combiner, changes);
+    if (changes.size) {
+        record_change(&rooms->recorder, log->room, changes, true);
+    }
+    return changes.size;
+}
+
+void room_record(struct rooms *rooms, struct room *room)
+{
+    struct pending_log *log = room->pending;
+    if (!(needs_joining(log) ? room_flush(rooms, room) : record_log(rooms, log))) {
+        record_failure(&rooms->recorder, room);
+    }
+    if (room->pending) {
+        pending_note_recorded(&rooms->pending, room->pending);
+    }
 }
 
 bool room_join(struct rooms *rooms, struct room *room, struct bytes changes, bool is_own,
@@ -200,7 +224,8 @@ bool room_join(struct rooms *rooms, struct room *room, struct bytes changes, boo
     bool is_new = is_joined && (is_own || state_exceeds(&next, &room->state));
     if (is_new) {
         room_note_write(rooms, room, change_open(changes).header, is_own);
-        commit(rooms, room, next, is_own);
+        room_set_state(rooms, room, next);
+        record_change(&rooms->recorder, room, joiner_change(&rooms->joiner), is_own);
     } else {
         room->state.header = next.header;
         state_clear(&next);

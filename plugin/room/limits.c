@@ -11,10 +11,6 @@ enum {
     /* A flush costs up to the size of the state, so a log is several times that, within these. */
     LEAST_PENDING_SIZE = 8 << 10,
     MOST_PENDING_SIZE = 64 << 10,
-
-    /* An acknowledgement may have to wait until all logs are flushed. With more busy rooms than
-     * this, a log would seldom get a second update anyway. */
-    MAX_PENDING_LOGS = 4096,
 };
 
 bool limits_allow_memory(const struct rooms *rooms, struct problem *cause)
@@ -50,7 +46,7 @@ size_t limits_pending_size(const struct rooms *rooms, const struct room *room)
 {
     size_t size = state_size(&room->state);
     size_t max_state = rooms->config->max_state;
-    if (size >= max_state || rooms->pending.count >= MAX_PENDING_LOGS) {
+    if (size >= max_state) {
         return 0;
     }
     nanos worthwhile = earlier(later(8 * (nanos)size, LEAST_PENDING_SIZE), MOST_PENDING_SIZE);

@@ -22,7 +22,7 @@ static_assert(sizeof(struct stored_contribution) <= CONTRIBUTION_OVERHEAD, "size
 
 void pending_init(struct pending_logs *logs)
 {
-    TAILQ_INIT(&logs->by_age);
+    TAILQ_INIT(&logs->unrecorded);
 }
 
 bool pending_begin(struct pending_logs *logs, struct room *room, enum pending_kind kind)
@@ -30,11 +30,9 @@ bool pending_begin(struct pending_logs *logs, struct room *room, enum pending_ki
     assert(!room->pending);
     struct pending_log *log = room->pending = memory_alloc(sizeof *log + FIRST_CAPACITY);
     if (log) {
-        *log = (struct pending_log){.capacity = FIRST_CAPACITY, .serial = ++logs->last_serial, .room = room};
+        *log = (struct pending_log){.capacity = FIRST_CAPACITY, .room = room};
         room->pending_kind = (uint8_t)kind;
         room->pending_size = 0;
-        TAILQ_INSERT_TAIL(&logs->by_age, log, link);
-        logs->count++;
         logs->capacity += FIRST_CAPACITY;
     }
     return log;
@@ -50,8 +48,10 @@ static bool grow(struct pending_logs *logs, struct room *room, size_t needed)
         room->pending = memcpy(log, old, sizeof *log + room->pending_size);
         log->capacity = (uint32_t)capacity;
         logs->capacity += capacity - old->capacity;
-        TAILQ_INSERT_BEFORE(old, log, link);
-        TAILQ_REMOVE(&logs->by_age, old, link);
+        if (old->serial) {
+            TAILQ_INSERT_BEFORE(old, log, link);
+            TAILQ_REMOVE(&logs->unrecorded, old, link);
+        }
         memory_free(old);
     }
     return log;
@@ -123,8 +123,7 @@ bool pending_ends_at(const struct pending_log *log, struct field field)
 void pending_end(struct pending_logs *logs, struct room *room)
 {
     if (room->pending) {
-        TAILQ_REMOVE(&logs->by_age, room->pending, link);
-        logs->count--;
+        pending_note_recorded(logs, room->pending);
         logs->capacity -= room->pending->capacity;
         memory_free(room->pending);
         room->pending = NULL;
@@ -136,15 +135,31 @@ static size_t slot_of(const void *connection)
     return ((uint64_t)(uintptr_t)connection * 0x9e3779b97f4a7c15 >> 32) % WRITER_SLOTS;
 }
 
-void pending_note_writer(struct pending_logs *logs, const struct pending_log *log,
-                         const void *connection)
+void pending_note_recorded(struct pending_logs *logs, struct pending_log *log)
 {
+    log->recorded = log->room->pending_size;
+    if (log->serial) {
+        log->serial = 0;
+        TAILQ_REMOVE(&logs->unrecorded, log, link);
+        logs->unrecorded_count--;
+    }
+}
+
+void pending_note_unrecorded(struct pending_logs *logs, struct pending_log *log,
+                             const void *connection, nanos now)
+{
+    if (!log->serial) {
+        log->serial = ++logs->last_serial;
+        log->unrecorded_since = now;
+        TAILQ_INSERT_TAIL(&logs->unrecorded, log, link);
+        logs->unrecorded_count++;
+    }
     uint64_t *newest = &logs->newest_written[slot_of(connection)];
     *newest = log->serial > *newest ? log->serial : *newest;
 }
 
 struct pending_log *pending_oldest_of(const struct pending_logs *logs, const void *connection)
 {
-    struct pending_log *oldest = TAILQ_FIRST(&logs->by_age);
+    struct pending_log *oldest = TAILQ_FIRST(&logs->unrecorded);
     return oldest && oldest->serial <= logs->newest_written[slot_of(connection)] ? oldest : NULL;
 }

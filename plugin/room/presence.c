@@ -10,6 +10,7 @@ struct correction {
     stamp now;
     struct buffer keys; /* of the member that is being visited */
     struct buffer change;
+    bool stops_at_occupied; /* it only wants to know whether anyone is left */
 };
 
 /* What is at and under a member, once it is corrected. */
@@ -70,9 +71,9 @@ static struct finding correct(struct correction *correction, const struct node *
 
 /* `only` has the keys of the one way down to take, or none for all. */
 static void correct_members(struct correction *correction, const struct node *node, size_t depth,
-                            bool is_captured, struct bytes only, struct finding *finding)
+                            struct bytes only, struct finding *finding)
 {
-    struct reader path = reader_of(is_captured ? bytes_of("") : only);
+    struct reader path = reader_of(only);
     bool is_one = path.left > 0;
     struct cursor cursor;
     cursor_open_at(&cursor, node->children, is_one ? read_sized(&path) : bytes_of(""));
@@ -93,7 +94,7 @@ static void correct_members(struct correction *correction, const struct node *no
         finding->is_changed |= below.is_changed;
         finding->is_occupied |= below.is_occupied;
         finding->newest = later(finding->newest, below.newest);
-        if (is_one) {
+        if (is_one || (finding->is_occupied && correction->stops_at_occupied)) {
             return;
         }
     }
@@ -120,7 +121,11 @@ static struct finding correct(struct correction *correction, const struct node *
     if (node->kind) {
         correct_shares(correction, node, depth, &finding);
     } else {
-        correct_members(correction, node, depth, is_captured, only, &finding);
+        correct_members(correction, node, depth, only, &finding);
+        if (is_captured && only.size && !finding.is_occupied) {
+            correction->stops_at_occupied = true;
+            correct_members(correction, node, depth, bytes_of(""), &finding);
+        }
     }
     change_put_end(out);
     /* Captured names come and go without end, so they must not stay as zeros. This clears only what

@@ -5,7 +5,8 @@
 
 #include "base/checksum.h"
 
-#include <stdlib.h>
+/* Enough for a full pending log. More is given back, as max_memory does not count it. */
+#define MAX_KEPT_SLOTS_SIZE (4 << 20)
 
 /* Slots refer to each other by index. 0 is the parent of the top, and so also means "none". */
 struct slot {
@@ -112,36 +113,71 @@ static bool add_entries(struct combining *combining, uint32_t parent)
     return true;
 }
 
-static int by_key(const void *left, const void *right)
+struct sorted {
+    uint64_t prefix; /* of what follows the bytes that all its siblings start with */
+    struct slot *slot;
+};
+
+static inline bool is_before(const struct sorted *a, const struct sorted *b)
 {
-    const struct slot *a = *(const struct slot *const *)left;
-    const struct slot *b = *(const struct slot *const *)right;
-    return a->prefix != b->prefix ? (a->prefix > b->prefix) - (a->prefix < b->prefix)
-                                  : bytes_compare(a->entry.key, b->entry.key);
+    return a->prefix != b->prefix ? a->prefix < b->prefix
+                                  : bytes_compare(a->slot->entry.key, b->slot->entry.key) < 0;
 }
 
-/* Sorted children go on a stack, which has room for every slot. */
+/* A merge sort. With qsort, the calls to compare took a third of a flush. */
+static void sort(struct sorted *items, size_t count, struct sorted *spare)
+{
+    size_t half = count / 2;
+    if (half == 0) {
+        return;
+    }
+    sort(items, half, spare);
+    sort(items + half, count - half, spare);
+    if (is_before(&items[half - 1], &items[half])) {
+        return;
+    }
+    const struct sorted *left = memcpy(spare, items, half * sizeof *items);
+    const struct sorted *right = items + half;
+    for (struct sorted *to = items; to < right; to++) {
+        bool takes_right = right < items + count && is_before(right, left);
+        *to = *(takes_right ? right : left);
+        right += takes_right;
+        left += !takes_right;
+    }
+}
+
+/* Sorted children go on a stack, which has room for every slot twice. */
 static void put_slot(struct combiner *combiner, stamp newest, struct slot *slot,
-                     struct slot **stack)
+                     struct sorted *stack)
 {
     slot->entry.has_children = slot->first_child;
     change_put_entry(&combiner->result, newest, &slot->entry);
     if (!slot->first_child) {
         return;
     }
-    struct slot **first = stack;
-    bool is_sorted = true;
+    struct sorted *first = stack;
+    struct bytes common = slot_at(combiner, slot->first_child)->entry.key;
     for (uint32_t i = slot->first_child; i; i = slot_at(combiner, i)->next_sibling) {
-        if (slot_at(combiner, i)->change) {
-            *--first = slot_at(combiner, i);
-            is_sorted = is_sorted && (first + 1 == stack || by_key(first, first + 1) < 0);
+        struct slot *child = slot_at(combiner, i);
+        struct bytes key = child->entry.key;
+        if (key.size < common.size || !bytes_equal(common, (struct bytes){key.data, common.size})) {
+            size_t same = 0;
+            while (same < key.size && key.data[same] == common.data[same]) {
+                same++;
+            }
+            common.size = same;
+        }
+        if (child->change) {
+            (--first)->slot = child;
         }
     }
-    if (!is_sorted) {
-        qsort(first, (size_t)(stack - first), sizeof(struct slot *), by_key);
+    for (struct sorted *child = first; child < stack; child++) {
+        struct bytes key = child->slot->entry.key;
+        child->prefix = prefix_of((struct bytes){key.data + common.size, key.size - common.size});
     }
-    for (struct slot **child = first; child < stack; child++) {
-        put_slot(combiner, newest, *child, first);
+    sort(first, (size_t)(stack - first), first - (stack - first));
+    for (struct sorted *child = first; child < stack; child++) {
+        put_slot(combiner, newest, child->slot, first);
     }
     change_put_end(&combiner->result);
 }
@@ -199,12 +235,18 @@ struct bytes changes_combine(struct combiner *combiner, struct bytes changes)
         return combine_one_by_one(combiner, changes);
     }
     size_t count = combiner->slots.size / sizeof(struct slot);
-    if (!start(&combiner->sorting, count * sizeof(struct slot *)) || !start(&combiner->result, 0)) {
+    if (!start(&combiner->sorting, 2 * count * sizeof(struct sorted)) ||
+        !start(&combiner->result, 0)) {
         return bytes_of("");
     }
     change_put_header(&combiner->result, header);
     put_slot(combiner, header.newest, slot_at(combiner, 1),
-             (struct slot **)(void *)combiner->sorting.data + count);
+             (struct sorted *)(void *)combiner->sorting.data + 2 * count);
+    if (combiner->slots.capacity > MAX_KEPT_SLOTS_SIZE) {
+        buffer_free(&combiner->slots);
+        buffer_free(&combiner->buckets);
+        buffer_free(&combiner->sorting);
+    }
     return combiner->result.failed ? bytes_of("") : buffer_bytes(&combiner->result);
 }
 

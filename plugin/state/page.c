@@ -222,7 +222,7 @@ struct summary run_summary(struct bytes run)
     struct run_reader reader = run_open(run_link_count(run) ? bytes_of("") : run);
     for (struct node node; run_read(&reader, &node); sum.nodes++) {
         add_stamp(&sum, node.entry.value_at);
-        sum.newest_kind = share_kind_of(node.entry.key);
+        sum.newest_kind = (uint8_t)share_kind_of(node.entry.key);
         if (sum.newest_kind) {
             sum.shares++;
             sum.kinds |= (uint8_t)(1U << sum.newest_kind);

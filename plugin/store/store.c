@@ -275,7 +275,8 @@ void store_close(struct store *store)
     if (!store) {
         return;
     }
-    while (store->rooms->pending.count && rooms_flush_oldest(store->rooms)) {
+    while (store->rooms->pending.unrecorded_count) {
+        rooms_record_oldest(store->rooms);
     }
     store_flush(store);
     /* A failure that is only now seen may have passed, or be cured by the last resort. */

@@ -91,8 +91,8 @@ void node_start(struct sim_node *node, nanos now, uint64_t run_id)
 
 void node_close_store(struct sim_node *node)
 {
-    while (node->rooms->pending.count) {
-        rooms_flush_oldest(node->rooms);
+    while (node->rooms->pending.unrecorded_count) {
+        rooms_record_oldest(node->rooms);
     }
     write_journal(node);
 }

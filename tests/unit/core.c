@@ -163,6 +163,11 @@ static const void *connection_of(unsigned client)
     return &CONNECTIONS[client];
 }
 
+static void flush_room(void *rooms, struct table_entry *room)
+{
+    room_flush(rooms, (struct room *)room);
+}
+
 bool core_publish(struct core *core, struct publish publish)
 {
     struct route route;
@@ -171,7 +176,12 @@ bool core_publish(struct core *core, struct publish publish)
     }
     struct update update = {&route, publish.payload, publish.retained,
                             connection_of(publish.client), publish.at_qos_0};
-    return engine_update(core->engine, &update, &core->cause);
+    bool accepted = engine_update(core->engine, &update, &core->cause);
+    /* A peer has no frames to do this. */
+    for (size_t bucket = 0; core->rooms->has_peers && !publish.at_qos_0 &&
+                            table_step(&core->rooms->table, &bucket, flush_room, core->rooms);) {
+    }
+    return accepted;
 }
 
 void core_disconnect(struct core *core, unsigned client)

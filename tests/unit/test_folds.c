@@ -2,6 +2,8 @@
 #include "base/memory.h"
 #include "unit/core_script.h"
 
+#include <time.h>
+
 #define GATHER "room dev/+/#\nstate_topic all/{1}\nfield /{2}\n"
 
 static void start_live(void)
@@ -354,6 +356,27 @@ TEST(nested_presences_vanish_with_their_levels)
     assert_state("all", "{'at':{}}");
 }
 
+/* The processor time that it takes until they are all gone. */
+static clock_t time_departures(const char *topic_start)
+{
+    start("state_topic all\ncreate true\nroom in/#\nfield /here/{1}\nfold presence");
+    for (unsigned i = 0; i < 3000; i++) {
+        accepted(quoted("%s%u", topic_start, i).data, "1", .client = i);
+    }
+    clock_t began = clock();
+    for (unsigned i = 0; i < 3000; i++) {
+        core_disconnect(core, i);
+    }
+    assert_null(strchr(core_state(core, "all").data, '1'));
+    return clock() - began;
+}
+
+TEST(a_departure_from_a_nested_presence_does_not_visit_all_the_others)
+{
+    clock_t flat = time_departures("in/");
+    assert_in_range(time_departures("in/team/"), 0, 15 * flat);
+}
+
 TEST(users_who_come_and_go_leave_no_memory_behind)
 {
     start("room here/+\nstate_topic all\nfield /online/{1}\nfold presence");
@@ -406,6 +429,7 @@ int main(void)
         core_test(nothing_comes_back_after_a_deletion),
         core_test(a_presence_at_0_vanishes_only_under_a_capture),
         core_test(nested_presences_vanish_with_their_levels),
+        core_test(a_departure_from_a_nested_presence_does_not_visit_all_the_others),
         core_test(users_who_come_and_go_leave_no_memory_behind),
         core_test(captured_presence_does_not_outlive_its_room),
     };

@@ -261,7 +261,7 @@ static void fill_memory(const char *fold, const char *payload)
     bool has_waited = false;
     while (core_publish(
         core, PUBLISH(quoted("in/%d/\1%x", count % 20, count).data, payload, .at_qos_0 = true))) {
-        has_waited |= core->rooms->pending.count > 0;
+        has_waited |= core->rooms->pending.capacity > 0;
         count++;
     }
     assert_true(has_waited);

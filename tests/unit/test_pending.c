@@ -55,7 +55,8 @@ static void assert_same_frames(unsigned seed, const struct core *a, const struct
 
 static void assert_journal_is_whole(struct core *writer)
 {
-    while (writer->rooms->pending.count && rooms_flush_oldest(writer->rooms)) {
+    while (writer->rooms->pending.unrecorded_count) {
+        rooms_record_oldest(writer->rooms);
     }
     struct core *reader = core_new(BLOCKS);
     assert_int_equal(rooms_replay(reader->rooms, buffer_bytes(core_journal(writer))), RESTORE_OK);
@@ -84,8 +85,8 @@ static void play(unsigned seed, struct core *cores[2])
             }
             core_run_for(cores[i], pause);
         }
-        if (roll(100) == 0 && cores[0]->rooms->pending.count) {
-            rooms_flush_oldest(cores[0]->rooms);
+        if (roll(100) == 0 && cores[0]->rooms->pending.unrecorded_count) {
+            rooms_record_oldest(cores[0]->rooms);
         }
     }
 }
@@ -155,6 +156,27 @@ TEST(keys_that_repeat_within_and_among_waiting_patches_count_as_at_qos_1)
 {
     compare_qos(ONE_ROOM "room merge/+\nfield /{1}\nroom last/+\nfield /{1}\nfold last\n",
                 make_patch, 100, 60);
+}
+
+static struct publish make_nested_update(void)
+{
+    if (roll(8) == 0) {
+        return PUBLISH("host", PICK("{'d':{'a':7}}", "{'d':{'a':{'b':[8]}}}", "{'d':9}",
+                                    "{'d':null}", "{'d':{'a':{'_value':3}}}"));
+    }
+    return PUBLISH(quoted("in%s", PICK("", "/a", "/a", "/b", "/a/b", "/a/b", "/a/b/c")).data,
+                   roll(4) ? PICK("1", "2.5") : PICK("", "", "null", "{'b':4}", "{'b':null}"),
+                   .client = (unsigned)roll(CLIENTS));
+}
+
+TEST(nested_fields_at_qos_0_give_the_frames_of_qos_1)
+{
+    static const char *const FOLDS[] = {"merge", "last", "count", "sum", "recent", "presence"};
+    for (size_t i = 0; i < COUNT_OF(FOLDS); i++) {
+        char options[200];
+        snprintf(options, sizeof options, ONE_ROOM "room in/#\nfield /d/{1}\nfold %s\n", FOLDS[i]);
+        compare_qos(options, make_nested_update, 100, 60);
+    }
 }
 
 /* Its keys and its text take up to six times their bytes as JSON. */
@@ -249,8 +271,8 @@ TEST(without_memory_a_flood_counts_exactly_what_it_accepted)
             likes += flood("like", i);
             while (!flood("chat", i)) {
             }
-            if (i % 50 == 0 && core->rooms->pending.count) {
-                rooms_flush_oldest(core->rooms);
+            if (i % 50 == 0 && core->rooms->pending.unrecorded_count) {
+                rooms_record_oldest(core->rooms);
             }
         }
         core_run_for(core, 2 * SECOND);
@@ -393,6 +415,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         core_test(updates_at_qos_0_give_the_frames_of_those_at_qos_1),
         core_test(keys_that_repeat_within_and_among_waiting_patches_count_as_at_qos_1),
+        core_test(nested_fields_at_qos_0_give_the_frames_of_qos_1),
         core_test(max_state_refuses_the_same_updates_whether_or_not_they_could_wait),
         core_test(a_flood_of_mixed_inputs_makes_few_records),
         core_test(a_flood_of_large_patches_with_the_same_keys_makes_few_records),
