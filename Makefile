@@ -20,11 +20,11 @@ COMPILE = $(CC) $(SOURCE_FLAGS) $(CPPFLAGS) $(SANITIZER_FLAGS) $(CFLAGS) -pthrea
 LINK = $(CC) $(SANITIZER_FLAGS) $(LTO) $(CFLAGS) $(LDFLAGS) -pthread
 
 SOURCES := $(wildcard plugin/*/*.c)
-OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
+OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(filter-out plugin/cli/%,$(SOURCES)))
 LIBRARIES := -lsodium -lxxhash -lsqlite3 -lhiredis -levent_core -levent_openssl -lssl -lcrypto
 
 .PHONY: all help clean deps
-all: $(BUILD)/roomstate.so ## Build the plugin, build/roomstate.so
+all: $(BUILD)/roomstate.so $(BUILD)/roomstate ## Build the plugin and the command, in build/
 
 # nodelete: OpenSSL leaves exit handlers behind, so it must not be unloaded with the plugin.
 $(BUILD)/roomstate.so: $(OBJECTS) plugin/broker/exports.map
@@ -48,5 +48,11 @@ help: ## List the targets
 	@grep -hE '^[a-z0-9-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | sort | expand -t 16
 
 include $(wildcard .make/*.mk examples/*.mk tests/*.mk tests/*/*.mk)
+
+# All but the broker's edge, as an archive, so that the command and the tests link only what they
+# use. It comes after the includes, which add to OBJECTS.
+$(BUILD)/libroomstate.a: $(filter-out $(BUILD)/plugin/broker/%,$(OBJECTS))
+	rm -f $@ && $(AR) rcs $@ $^
+
 -include $(shell find $(BUILD)/plugin $(BUILD)/tests $(BUILD)/examples -name '*.d' 2>/dev/null)
 .SECONDARY:

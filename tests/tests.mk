@@ -4,10 +4,6 @@ TEST_PACKAGES := $(BUILD_PACKAGES) mosquitto mosquitto-clients libcmocka-dev lib
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 UNIT_SUPPORT := $(patsubst %.c,$(BUILD)/%.o,$(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c)))
 
-# Everything but the broker's edge, as an archive, so that a test links only what it uses.
-$(BUILD)/libroomstate.a: $(filter-out $(BUILD)/plugin/broker/%,$(OBJECTS))
-	rm -f $@ && $(AR) rcs $@ $^
-
 $(BUILD)/libunit.a: $(UNIT_SUPPORT) $(BUILD)/tests/support/model.o
 	rm -f $@ && $(AR) rcs $@ $^
 
