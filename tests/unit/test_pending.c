@@ -1,4 +1,5 @@
-/* Updates at QoS 0 wait in pending logs. Nothing that a user sees may tell them from the others. */
+/* Updates wait in pending logs. Nothing that a user sees may tell them from those joined at once.
+ */
 #include "room/flush.h"
 #include "room/restore.h"
 #include "support/model.h"
@@ -64,6 +65,14 @@ static void assert_journal_is_whole(struct core *writer)
     core_free(reader);
 }
 
+static bool publish_and_join(struct core *to, const char *room, struct publish publish)
+{
+    bool is_accepted = core_publish(to, publish);
+    struct room *found = rooms_find(to->rooms, bytes_of(room));
+    assert_true(!found || room_flush(to->rooms, found));
+    return is_accepted;
+}
+
 static void play(unsigned seed, struct core *cores[2])
 {
     const char *topic = pick_topic();
@@ -73,8 +82,8 @@ static void play(unsigned seed, struct core *cores[2])
         struct bytes payload = pick_payload(topic);
         struct publish publish = {quoted("live/a/%s", topic).data, payload, roll(2),
                                   (unsigned)roll(CLIENTS), false};
-        bool is_accepted = core_publish(cores[1], publish);
-        publish.at_qos_0 = roll(100);
+        bool is_accepted = publish_and_join(cores[1], "live/a", publish);
+        publish.at_qos_0 = roll(seed % 2 ? 100 : 2);
         assert_int_equal(core_publish(cores[0], publish), is_accepted);
 
         nanos pause = (nanos)roll(roll(200) ? 5 : 4000) * MILLISECOND;
@@ -91,7 +100,7 @@ static void play(unsigned seed, struct core *cores[2])
     }
 }
 
-TEST(updates_at_qos_0_give_the_frames_of_those_at_qos_1)
+TEST(updates_that_wait_give_the_frames_of_those_joined_at_once)
 {
     for (unsigned seed = 0; seed < SEEDS; seed++) {
         struct core *cores[] = {core_new(BLOCKS), core_new(BLOCKS)};
@@ -111,22 +120,35 @@ TEST(updates_at_qos_0_give_the_frames_of_those_at_qos_1)
 /* An update to a room, which both cores must take or refuse alike. */
 typedef struct publish (*update_maker)(void);
 
-/* Gives the same updates to one core at QoS 0 and to another at QoS 1. Returns how many were
- * refused. */
-static int compare_qos(const char *options, update_maker make_update, unsigned seeds, int steps)
+static void assert_replay_gives(const char *options, struct core *writer, const char *expected)
+{
+    struct core *reader = core_new(options);
+    assert_int_equal(rooms_replay(reader->rooms, buffer_bytes(core_journal(writer))), RESTORE_OK);
+    assert_string_equal(core_state(reader, "all").data, expected);
+    core_free(reader);
+}
+
+/* Gives the same updates to a core in which they wait, at either QoS, and to one that joins each at
+ * once. Returns how many were refused. */
+static int compare_with_joined(const char *options, update_maker make_update, unsigned seeds,
+                               int steps)
 {
     int refusals = 0;
     for (unsigned seed = 0; seed < seeds; seed++) {
         struct core *cores[] = {core_new(options), core_new(options)};
+        rooms_resume(cores[0]->rooms);
         dice_seed(seed);
         for (int step = 0; step < steps; step++) {
             struct publish publish = make_update();
-            bool is_accepted = core_publish(cores[1], publish);
-            publish.at_qos_0 = true;
+            bool is_accepted = publish_and_join(cores[1], "all", publish);
+            publish.at_qos_0 = roll(2) < seed % 3;
             if (core_publish(cores[0], publish) != is_accepted) {
                 fail_msg("seed %u, step %d: only one refused %s", seed, step, publish.topic);
             }
             refusals += !is_accepted;
+            if (!cores[0]->rooms->pending.unrecorded_count && roll(steps / 5) == 0) {
+                assert_replay_gives(options, cores[0], core_state(cores[1], "all").data);
+            }
             nanos pause = roll(12) ? MILLISECOND : 2 * SECOND;
             core_run_for(cores[0], pause);
             core_run_for(cores[1], pause);
@@ -152,10 +174,10 @@ static struct publish make_patch(void)
                             .payload = buffer_bytes(&payload)};
 }
 
-TEST(keys_that_repeat_within_and_among_waiting_patches_count_as_at_qos_1)
+TEST(keys_that_repeat_within_and_among_waiting_patches_count_as_if_joined_at_once)
 {
-    compare_qos(ONE_ROOM "room merge/+\nfield /{1}\nroom last/+\nfield /{1}\nfold last\n",
-                make_patch, 100, 60);
+    compare_with_joined(ONE_ROOM "room merge/+\nfield /{1}\nroom last/+\nfield /{1}\nfold last\n",
+                        make_patch, 100, 60);
 }
 
 static struct publish make_nested_update(void)
@@ -169,13 +191,13 @@ static struct publish make_nested_update(void)
                    .client = (unsigned)roll(CLIENTS));
 }
 
-TEST(nested_fields_at_qos_0_give_the_frames_of_qos_1)
+TEST(nested_fields_that_wait_give_the_frames_of_those_joined_at_once)
 {
     static const char *const FOLDS[] = {"merge", "last", "count", "sum", "recent", "presence"};
     for (size_t i = 0; i < COUNT_OF(FOLDS); i++) {
         char options[200];
         snprintf(options, sizeof options, ONE_ROOM "room in/#\nfield /d/{1}\nfold %s\n", FOLDS[i]);
-        compare_qos(options, make_nested_update, 100, 60);
+        compare_with_joined(options, make_nested_update, 100, 60);
     }
 }
 
@@ -211,7 +233,7 @@ TEST(max_state_refuses_the_same_updates_whether_or_not_they_could_wait)
                  "room sum/#\nfield /s/{1}\nfold sum\nroom recent/#\nfield /r/{1}\nfold recent\n"
                  "keep 1\nroom presence/#\nfield /p/{1}\nfold presence\n",
                  max_state);
-        assert_true(compare_qos(options, make_escaped_update, 10, 400) > 0);
+        assert_true(compare_with_joined(options, make_escaped_update, 10, 400) > 0);
     }
 }
 
@@ -413,9 +435,9 @@ TEST(presence_is_right_through_deletions_expiry_and_reconnects)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        core_test(updates_at_qos_0_give_the_frames_of_those_at_qos_1),
-        core_test(keys_that_repeat_within_and_among_waiting_patches_count_as_at_qos_1),
-        core_test(nested_fields_at_qos_0_give_the_frames_of_qos_1),
+        core_test(updates_that_wait_give_the_frames_of_those_joined_at_once),
+        core_test(keys_that_repeat_within_and_among_waiting_patches_count_as_if_joined_at_once),
+        core_test(nested_fields_that_wait_give_the_frames_of_those_joined_at_once),
         core_test(max_state_refuses_the_same_updates_whether_or_not_they_could_wait),
         core_test(a_flood_of_mixed_inputs_makes_few_records),
         core_test(a_flood_of_large_patches_with_the_same_keys_makes_few_records),
