@@ -4,8 +4,8 @@
  * mistake. No function that builds it returns an error: it calls arena_abort instead. */
 #pragma once
 
-#include "base/bytes.h"
 #include "base/problem.h"
+#include "config/model.h"
 
 #include <setjmp.h>
 
@@ -15,8 +15,9 @@ struct arena {
     struct problem problem; /* set before the jump */
 };
 
-/* Ends the build with this message, by a jump to `on_abort`. */
-_Noreturn void arena_abort(struct arena *arena, const char *message);
+/* Ends the build with this message, by a jump to `on_abort`. `line` has the mistake, or is NULL. */
+_Noreturn void arena_abort(struct arena *arena, const struct config_line *line,
+                           const char *message);
 
 /* Zeroed. Aborts the build when out of memory. */
 void *arena_alloc(struct arena *arena, size_t count, size_t size);

@@ -13,8 +13,14 @@
 #include "base/problem.h"
 #include "config/model.h"
 
-/* Copies what it needs from `lines`. NULL, with a problem, on any mistake. */
+/* Copies what it needs from `lines`. NULL, with a problem, on any mistake. If the lines name a
+ * rules file, the result has no block yet: see load.h. */
 struct config *config_parse(const struct config_line *lines, size_t count, struct problem *problem);
+
+/* A new config from the lines that config_parse was given for `config`, and the text of a rules
+ * file. It borrows nothing. NULL, with a problem, on any mistake or if the text has no block. */
+struct config *config_with_rules(const struct config *config, const char *file, struct bytes text,
+                                 struct problem *problem);
 
 /* Takes NULL. */
 void config_free(struct config *config);

@@ -6,8 +6,10 @@
 
 /* One `plugin_opt_NAME VALUE` line, as the broker hands it over. */
 struct config_line {
-    const char *name;
+    const char *name; /* without `plugin_opt_` */
     const char *value;
+    const char *file; /* if not NULL, a mistake in this line starts with `FILE:NUMBER: ` */
+    unsigned number;
 };
 
 struct endpoint {
@@ -39,11 +41,12 @@ struct config {
     size_t block_count;
     struct router *router;
     char *store_path; /* NULL: no store */
+    char *rules_path; /* NULL: the blocks stand in mosquitto.conf */
     struct name_list pass_users;
     size_t max_rooms;
     size_t max_state;
     size_t max_memory;
     struct redis_settings redis;
-    const struct parsed_options *parsed; /* for config_describe */
+    const struct parsed_options *parsed; /* for config_describe and config_with_rules */
     struct arena *arena;                 /* owns everything, the config too */
 };

@@ -54,6 +54,7 @@ struct option {
     bool repeatable;
     bool adds; /* a block's lines add to the defaults, and `off` only drops those */
     bool secret;
+    bool is_rule; /* an option of the plugin that goes with the blocks into a rules file */
 };
 
 extern const struct option options[OPTION_COUNT];

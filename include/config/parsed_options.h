@@ -2,7 +2,7 @@
  * mistake aborts the build (arena.h). One thread at a time. */
 #pragma once
 
-#include "config/model.h"
+#include "config/lines.h"
 #include "config/setting.h"
 #include "config/template.h"
 
@@ -18,6 +18,8 @@ struct parsed_block {
 
 struct parsed_options {
     struct arena *arena;
+    struct config_line *lines; /* a copy of those from mosquitto.conf */
+    size_t line_count;
     struct scope top;      /* the global options, and the lines above the first block */
     struct scope built_in; /* the defaults from the table of options */
     struct scope globals;  /* the global options in effect: see defaults.h */
@@ -25,9 +27,10 @@ struct parsed_options {
     size_t block_count;
 };
 
-/* `parsed` must be zeroed but for `arena`. The result has at least one block. */
+/* `parsed` must be zeroed but for `arena`. `rules` may be NULL. The result has at least one block,
+ * unless there is a rules file. */
 void parsed_options_read(struct parsed_options *parsed, const struct config_line *lines,
-                         size_t count);
+                         size_t count, const struct config_lines *rules);
 
 /* Parses `value` and adds it to the scope, after the values that a repeatable option has there. */
 void parsed_options_add(struct parsed_options *parsed, struct scope *scope, enum option_id id,

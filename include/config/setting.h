@@ -8,6 +8,7 @@
 struct setting {
     struct arena *arena; /* in which it lives */
     const struct option *option;
+    const struct config_line *line; /* only during the build; NULL for a built-in default */
     char *text;
     int64_t number;             /* the quantity, or the keyword's index */
     bool off;                   /* it is the option's `off` keyword */

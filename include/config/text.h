@@ -19,3 +19,7 @@ bool text_is_printable(struct bytes written);
 
 /* How many edits turn one name into the other, ignoring letter case. SIZE_MAX for a long name. */
 size_t text_distance(struct bytes a, struct bytes b);
+
+/* The size of the white space character at `at`, or 0. No-break spaces count, as they come along
+ * when a line is copied from a web page. */
+size_t text_space_at(const char *at);

@@ -2,6 +2,7 @@
 #include "base/checksum.h"
 #include "broker/events.h"
 #include "broker/publisher.h"
+#include "config/load.h"
 
 #include <stdlib.h>
 
@@ -35,9 +36,9 @@ static struct config *parse(const struct mosquitto_opt *options, size_t count,
         return NULL;
     }
     for (size_t i = 0; i < count; i++) {
-        lines[i] = (struct config_line){options[i].key, options[i].value};
+        lines[i] = (struct config_line){.name = options[i].key, .value = options[i].value};
     }
-    struct config *config = config_parse(lines, count, problem);
+    struct config *config = config_load(lines, count, problem);
     free(lines);
     return config;
 }

@@ -7,9 +7,13 @@ struct allocation {
     max_align_t data[];
 };
 
-void arena_abort(struct arena *arena, const char *message)
+void arena_abort(struct arena *arena, const struct config_line *line, const char *message)
 {
-    problem_set(&arena->problem, "%s", message);
+    if (line && line->file) {
+        problem_set(&arena->problem, "%s:%u: %s", line->file, line->number, message);
+    } else {
+        problem_set(&arena->problem, "%s", message);
+    }
     longjmp(arena->on_abort, 1);
 }
 
@@ -17,7 +21,7 @@ void *arena_alloc(struct arena *arena, size_t count, size_t size)
 {
     struct allocation *allocation = calloc(1, sizeof *allocation + count * size);
     if (!allocation) {
-        arena_abort(arena, "out of memory");
+        arena_abort(arena, NULL, "out of memory");
     }
     allocation->older = arena->newest;
     arena->newest = allocation;

@@ -116,8 +116,9 @@ struct config *config_build(const struct parsed_options *parsed)
     config->router = router_build(config, globals->of[OPTION_PASS]);
     fill(config, OWNER_PLUGIN, globals);
     if (!globals->of[OPTION_STORE]) {
-        arena_abort(arena, "plugin_opt_store is missing; allowed: the path of the file that keeps "
-                           "rooms across restarts, or none (or set plugin_opt_redis)");
+        arena_abort(arena, parsed->lines,
+                    "plugin_opt_store is missing; allowed: the path of the file that keeps "
+                    "rooms across restarts, or none (or set plugin_opt_redis)");
     }
     if (config->store_path && strstr(config->store_path, "://")) {
         setting_reject_value(globals->of[OPTION_STORE], "a URL belongs in plugin_opt_redis");

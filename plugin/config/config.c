@@ -6,7 +6,9 @@
 
 #include <stdlib.h>
 
-struct config *config_parse(const struct config_line *lines, size_t count, struct problem *problem)
+/* `rules` may be NULL. */
+static struct config *parse(const struct config_line *lines, size_t count,
+                            const struct config_lines *rules, struct problem *problem)
 {
     struct arena *volatile arena = calloc(1, sizeof *arena);
     if (!arena) {
@@ -20,10 +22,33 @@ struct config *config_parse(const struct config_line *lines, size_t count, struc
     }
     struct parsed_options *parsed = arena_alloc(arena, 1, sizeof *parsed);
     parsed->arena = arena;
-    parsed_options_read(parsed, lines, count);
+    parsed_options_read(parsed, lines, count, rules);
     defaults_apply(parsed);
     conflicts_check(parsed);
     return config_build(parsed);
+}
+
+struct config *config_parse(const struct config_line *lines, size_t count, struct problem *problem)
+{
+    return parse(lines, count, NULL, problem);
+}
+
+struct config *config_with_rules(const struct config *config, const char *file, struct bytes text,
+                                 struct problem *problem)
+{
+    struct config_lines rules;
+    if (!config_lines_split(&rules, file, text, problem)) {
+        return NULL;
+    }
+    struct config *built =
+        parse(config->parsed->lines, config->parsed->line_count, &rules, problem);
+    config_lines_free(&rules);
+    if (built && !built->block_count) {
+        problem_set(problem, "%s: has no block; one starts with a line such as: room live/+", file);
+        config_free(built);
+        return NULL;
+    }
+    return built;
 }
 
 void config_free(struct config *config)

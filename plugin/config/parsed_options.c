@@ -3,37 +3,28 @@
 #include "config/match.h"
 #include "fold/fold.h"
 
-#include <ctype.h>
-
-#define NO_BREAK_SPACE "\u00a0"
-
-static size_t space_at(const char *at)
-{
-    return strncmp(at, NO_BREAK_SPACE, 2) == 0 ? 2 : isspace((unsigned char)*at) != 0;
-}
-
-/* No-break spaces come along when a line is copied from a web page. */
 static struct bytes trim(const char *text)
 {
-    while (space_at(text)) {
-        text += space_at(text);
+    while (text_space_at(text)) {
+        text += text_space_at(text);
     }
     const char *end = text;
     for (const char *at = text; *at;) {
-        size_t space = space_at(at);
+        size_t space = text_space_at(at);
         at += space ? space : 1;
         end = space ? end : at;
     }
     return bytes_between(text, end);
 }
 
-void parsed_options_add(struct parsed_options *parsed, struct scope *scope, enum option_id id,
-                        const char *value)
+static void add(struct parsed_options *parsed, struct scope *scope, enum option_id id,
+                const char *value, const struct config_line *line)
 {
     struct setting *setting = arena_alloc(parsed->arena, 1, sizeof *setting);
     *setting = (struct setting){
         .arena = parsed->arena,
         .option = &options[id],
+        .line = line,
         .text = arena_text(parsed->arena, trim(value)),
         .room = scope == &parsed->built_in ? NULL : scope->of[OPTION_ROOM],
     };
@@ -51,6 +42,12 @@ void parsed_options_add(struct parsed_options *parsed, struct scope *scope, enum
     *end = setting;
 }
 
+void parsed_options_add(struct parsed_options *parsed, struct scope *scope, enum option_id id,
+                        const char *value)
+{
+    add(parsed, scope, id, value, NULL);
+}
+
 struct setting *parsed_options_find(const struct parsed_options *parsed, const struct scope *own,
                                     enum option_id id)
 {
@@ -62,16 +59,16 @@ struct setting *parsed_options_find(const struct parsed_options *parsed, const s
 /* An unknown option such as `redis_pass` may hold a password. So the value is shown only if the
  * name looks like a typo of an option that has nothing to do with passwords or Redis. */
 static _Noreturn void reject_unknown(struct parsed_options *parsed, struct bytes name,
-                                     const char *value)
+                                     const struct config_line *line)
 {
     const struct option *nearest = option_nearest(name);
     struct text text = {0};
     text_add(&text, "plugin_opt_");
     text_add_escaped(&text, name);
     if (nearest && nearest->need != NEEDS_REDIS && strncmp(nearest->name, "pass", 4) != 0 &&
-        !option_hides(nearest, value)) {
+        !option_hides(nearest, line->value)) {
         text_add(&text, " \"");
-        text_add_escaped(&text, trim(value));
+        text_add_escaped(&text, trim(line->value));
         text_add(&text, "\"");
     }
     text_add(&text, ": unknown option");
@@ -81,29 +78,55 @@ static _Noreturn void reject_unknown(struct parsed_options *parsed, struct bytes
     for (size_t id = 0; !nearest && id < OPTION_COUNT; id++) {
         text_add(&text, "%s%s", id ? ", " : "; allowed: ", options[id].name);
     }
-    arena_abort(parsed->arena, text.data);
+    arena_abort(parsed->arena, line, text.data);
 }
 
-static void read_line(struct parsed_options *parsed, const struct config_line *line)
+/* The broker splits a line only at a space, so `interval=2s` arrives as one name. */
+static struct bytes name_of(const struct config_line *line)
 {
-    /* The broker splits a line only at a space, so `interval=2s` arrives as one name. */
-    struct bytes name = {line->name, strcspn(line->name, "\t=:")};
+    return (struct bytes){line->name, strcspn(line->name, "\t=:")};
+}
+
+static const struct option *option_of(struct parsed_options *parsed, const struct config_line *line)
+{
+    struct bytes name = name_of(line);
     const struct option *option = option_named(name);
     if (!option) {
-        reject_unknown(parsed, name, line->value);
+        reject_unknown(parsed, name, line);
     }
     if (line->name[name.size] && strcmp(line->name + name.size, "\t") != 0) {
         struct text text = {0};
         text_add(&text,
                  "plugin_opt_%s: a space must follow the name, not a tab, = or :", option->name);
-        arena_abort(parsed->arena, text.data);
+        arena_abort(parsed->arena, line, text.data);
+    }
+    return option;
+}
+
+enum source {
+    SOURCE_ONLY,         /* mosquitto.conf, with no rules file */
+    SOURCE_BESIDE_RULES, /* mosquitto.conf, with one */
+    SOURCE_RULES,
+};
+
+static void read_line(struct parsed_options *parsed, const struct config_line *line,
+                      enum source source)
+{
+    const struct option *option = option_of(parsed, line);
+    bool is_rule = option->owner != OWNER_PLUGIN || option->is_rule;
+    if (source == (is_rule ? SOURCE_BESIDE_RULES : SOURCE_RULES)) {
+        struct text text = {0};
+        text_add(&text, "plugin_opt_%s: belongs in %s", option->name,
+                 is_rule ? "the rules file, since plugin_opt_rules names one"
+                         : "mosquitto.conf, not in the rules file");
+        arena_abort(parsed->arena, line, text.data);
     }
     enum option_id id = (enum option_id)(option - options);
     parsed->block_count += id == OPTION_ROOM;
     struct scope *scope = option->owner == OWNER_PLUGIN || !parsed->block_count
                               ? &parsed->top
                               : &parsed->blocks[parsed->block_count - 1].written;
-    parsed_options_add(parsed, scope, id, line->value);
+    add(parsed, scope, id, line->value, line);
 }
 
 /* A default template is parsed for each block, since `{1}` refers to that block's filter. */
@@ -147,19 +170,50 @@ static bool same_room(const struct parsed_block *a, const struct parsed_block *b
             parsed_block_rooms(a)->rest == parsed_block_rooms(b)->rest);
 }
 
-void parsed_options_read(struct parsed_options *parsed, const struct config_line *lines,
-                         size_t count)
+static void copy_lines(struct parsed_options *parsed, const struct config_line *lines, size_t count)
 {
-    parsed->blocks = arena_alloc(parsed->arena, count + 1, sizeof *parsed->blocks);
+    struct arena *arena = parsed->arena;
+    parsed->lines = arena_alloc(arena, count + 1, sizeof *lines);
+    parsed->line_count = count;
+    for (size_t i = 0; i < count; i++) {
+        parsed->lines[i] = (struct config_line){
+            .name = arena_text(arena, bytes_of(lines[i].name)),
+            .value = arena_text(arena, bytes_of(lines[i].value)),
+            .file = lines[i].file ? arena_text(arena, bytes_of(lines[i].file)) : NULL,
+            .number = lines[i].number,
+        };
+    }
+}
+
+static size_t count_named(const struct config_line *lines, size_t count, enum option_id id)
+{
+    size_t found = 0;
+    for (size_t i = 0; i < count; i++) {
+        found += option_named(name_of(&lines[i])) == &options[id];
+    }
+    return found;
+}
+
+void parsed_options_read(struct parsed_options *parsed, const struct config_line *lines,
+                         size_t count, const struct config_lines *rules)
+{
+    copy_lines(parsed, lines, count);
+    bool has_rules = rules || count_named(lines, count, OPTION_RULES);
+    size_t most_blocks = rules ? count_named(rules->items, rules->count, OPTION_ROOM)
+                               : count_named(lines, count, OPTION_ROOM) + 1;
+    parsed->blocks = arena_alloc(parsed->arena, most_blocks, sizeof *parsed->blocks);
     for (enum option_id id = 0; id < OPTION_COUNT; id++) {
         if (options[id].built_in) {
             parsed_options_add(parsed, &parsed->built_in, id, options[id].built_in);
         }
     }
     for (size_t i = 0; i < count; i++) {
-        read_line(parsed, &lines[i]);
+        read_line(parsed, &lines[i], has_rules ? SOURCE_BESIDE_RULES : SOURCE_ONLY);
     }
-    if (!parsed->block_count) {
+    for (size_t i = 0; rules && i < rules->count; i++) {
+        read_line(parsed, &rules->items[i], SOURCE_RULES);
+    }
+    if (!parsed->block_count && !has_rules) {
         /* With only the implicit block, the options are its own: one that does not suit it is a
          * mistake. */
         parsed->blocks[parsed->block_count++].written = parsed->top;

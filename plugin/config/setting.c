@@ -39,7 +39,9 @@ void setting_reject(const struct setting *setting, const char *format, ...)
     va_end(arguments);
     struct text message = setting_cite(setting);
     text_add(&message, ": %s", why.data);
-    arena_abort(setting->arena, message.data);
+    arena_abort(setting->arena,
+                setting->line || !setting->room ? setting->line : setting->room->line,
+                message.data);
 }
 
 static void add_allowed(struct text *text, const struct option *option)

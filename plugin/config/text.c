@@ -87,3 +87,8 @@ size_t text_distance(struct bytes a, struct bytes b)
     }
     return edits[a.size][b.size];
 }
+
+size_t text_space_at(const char *at)
+{
+    return strncmp(at, "\u00a0", 2) == 0 ? 2 : isspace((unsigned char)*at) != 0;
+}

@@ -19,7 +19,7 @@ static inline struct config *config_of_bytes(struct bytes text, struct problem *
         char *value = strsep(&rest, "\n");
         char *name = strsep(&value, " ");
         if (*name) {
-            lines[count++] = (struct config_line){name, value ? value : ""};
+            lines[count++] = (struct config_line){.name = name, .value = value ? value : ""};
         }
     }
     struct config *config = config_parse(lines, count, problem);
