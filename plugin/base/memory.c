@@ -2,6 +2,11 @@
 
 #include <malloc.h>
 
+enum {
+    LARGE_BLOCK = 4096,
+    FREES_PER_MERGE = 4096,
+};
+
 static size_t used;
 
 static size_t footprint(void *block)
@@ -26,10 +31,22 @@ void *memory_resize(void *block, size_t size)
     return resized;
 }
 
+/* glibc leaves small freed blocks unmerged until the next large allocation, which merges them all.
+ * After a mass expiry that would stall the broker, so we cause it in small steps. */
+static void merge_freed_blocks(void)
+{
+    void *volatile large = malloc(LARGE_BLOCK);
+    free(large);
+}
+
 void memory_free(void *block)
 {
+    static unsigned frees;
     used -= footprint(block);
     free(block);
+    if (++frees % FREES_PER_MERGE == 0) {
+        merge_freed_blocks();
+    }
 }
 
 size_t memory_used(void)
