@@ -14,7 +14,7 @@ NEED := .make/need
 
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow
 SANITIZER_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
-SOURCE_FLAGS := -std=gnu11 -D_GNU_SOURCE -DROOMSTATE_VERSION='"$(VERSION)"' -Iinclude -Itests
+SOURCE_FLAGS := -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DROOMSTATE_VERSION='"$(VERSION)"' -Iinclude -Itests
 LTO := $(if $(SANITIZE),,-flto=auto)
 COMPILE = $(CC) $(SOURCE_FLAGS) $(CPPFLAGS) $(SANITIZER_FLAGS) $(CFLAGS) -pthread -MMD -MP
 LINK = $(CC) $(SANITIZER_FLAGS) $(LTO) $(CFLAGS) $(LDFLAGS) -pthread

@@ -17,7 +17,9 @@ static inline nanos clock_now(void)
     return clock_read(CLOCK_MONOTONIC);
 }
 
+/* For a monotonic time or a duration. It stops at 68 years, as a 32-bit time_t does. */
 static inline struct timespec timespec_of(nanos time)
 {
-    return (struct timespec){.tv_sec = time / SECOND, .tv_nsec = time % SECOND};
+    return (struct timespec){.tv_sec = (int32_t)earlier(time / SECOND, INT32_MAX),
+                             .tv_nsec = (long)(time % SECOND)};
 }

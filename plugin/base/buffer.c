@@ -16,7 +16,10 @@ bool buffer_grow(struct buffer *buffer, size_t extra)
     if (capacity <= buffer->size + extra) {
         capacity = buffer->size + extra + 64;
     }
-    char *data = realloc(buffer->data, capacity);
+    /* No block exceeds PTRDIFF_MAX. Beyond it, the sums above could have wrapped. */
+    size_t most = (size_t)PTRDIFF_MAX - 64;
+    bool can_fit = buffer->capacity < most && extra < most - buffer->size;
+    char *data = can_fit ? realloc(buffer->data, capacity) : NULL;
     if (!data) {
         buffer->failed = true;
         return false;

@@ -20,7 +20,7 @@ static int swallow(struct mosquitto_evt_message *message)
     static const char NOWHERE[] = "$+";
     message->retain = false;
     if (message->topic[1] == '\0' && malloc_usable_size(message->topic) < sizeof NOWHERE) {
-        /* Only a debugging allocator hands out so little. */
+        /* musl hands out so little, and so do debugging allocators. */
         char *topic = mosquitto_strdup(NOWHERE);
         message->topic = topic ? topic : message->topic;
         return topic ? MOSQ_ERR_SUCCESS : MOSQ_ERR_NOMEM;

@@ -8,6 +8,11 @@
 #include <signal.h>
 #include <unistd.h>
 
+/* Older glibc has the member, but not its public name. */
+#ifndef sigev_notify_thread_id
+#define sigev_notify_thread_id _sigev_un._tid
+#endif
+
 #define REPEAT (200 * MICROSECOND)
 /* About how long the broker takes from a tick to its wait. */
 #define SOONEST (20 * MICROSECOND)
@@ -85,7 +90,7 @@ static bool create_timer(struct timer *timer, int signal, struct problem *proble
 {
     struct sigevent event = {
         .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = signal, .sigev_value.sival_ptr = timer};
-    event._sigev_un._tid = gettid();
+    event.sigev_notify_thread_id = gettid();
     return timer_create(CLOCK_MONOTONIC, &event, &timer->id) == 0 ||
            problem_set(problem, "cannot make a timer: %m");
 }

@@ -5,7 +5,7 @@
 #include "state/total.h"
 #include "json/scan.h"
 
-#define AMOUNT_LIMIT (1000000000000000000 * DECIMAL_ONE)
+#define AMOUNT_LIMIT UINT64_C(1000000000000000000)
 
 /* The closed spans of a total that is being written. Their starts are stamps here. */
 struct past {
@@ -138,8 +138,8 @@ static bool parse_one(const struct fold_input *input)
 static bool parse_number(const struct fold_input *input)
 {
     decimal amount;
-    if (!decimal_parse(json_trim(input->payload), &amount) || amount >= AMOUNT_LIMIT ||
-        amount <= -AMOUNT_LIMIT) {
+    if (!decimal_parse(json_trim(input->payload), &amount) ||
+        !decimal_is_within(amount, AMOUNT_LIMIT)) {
         return problem_set(input->cause,
                            "the payload is no decimal number of up to 18 digits before the point");
     }

@@ -2,13 +2,62 @@
 
 #include <ctype.h>
 
-__extension__ typedef unsigned __int128 magnitude;
-
 enum {
     PLACES = 6,
     MAX_WHOLE_DIGITS = 24,
     MAX_EXPONENT = 1 << 29
 };
+
+static bool is_negative(decimal value)
+{
+    return value.high >> 63;
+}
+
+static decimal negated(decimal value)
+{
+    return (decimal){-value.low, -value.high - (value.low != 0)};
+}
+
+static decimal magnitude(decimal value)
+{
+    return is_negative(value) ? negated(value) : value;
+}
+
+static decimal times(decimal value, uint32_t factor)
+{
+    uint64_t carry = ((value.low >> 32) * factor + ((value.low & UINT32_MAX) * factor >> 32)) >> 32;
+    return (decimal){value.low * factor, value.high * factor + carry};
+}
+
+static decimal times_power_of_ten(decimal value, long exponent)
+{
+    static const uint32_t POWERS[PLACES + 1] = {1, 10, 100, 1000, 10000, 100000, 1000000};
+    for (; exponent > PLACES; exponent -= PLACES) {
+        value = times(value, POWERS[PLACES]);
+    }
+    return times(value, POWERS[exponent]);
+}
+
+/* Divides a magnitude by ten, 32 bits at a time, and returns the remainder. */
+static unsigned drop_last_digit(decimal *value)
+{
+    uint64_t middle = (value->high % 10) << 32 | value->low >> 32;
+    uint64_t bottom = (middle % 10) << 32 | (value->low & UINT32_MAX);
+    *value = (decimal){(middle / 10) << 32 | bottom / 10, value->high / 10};
+    return (unsigned)(bottom % 10);
+}
+
+decimal decimal_of(uint64_t whole)
+{
+    return times_power_of_ten((decimal){whole, 0}, PLACES);
+}
+
+bool decimal_is_within(decimal value, uint64_t limit)
+{
+    decimal size = magnitude(value);
+    decimal bound = decimal_of(limit);
+    return size.high != bound.high ? size.high < bound.high : size.low < bound.low;
+}
 
 static bool take(struct reader *in, const char *choices)
 {
@@ -46,15 +95,6 @@ static bool take_exponent(struct reader *in, long *exponent)
     return digits.size > 0;
 }
 
-static magnitude power_of_ten(long exponent)
-{
-    magnitude power = 1;
-    while (exponent-- > 0) {
-        power *= 10;
-    }
-    return power;
-}
-
 bool decimal_parse(struct bytes text, decimal *number)
 {
     struct reader in = reader_of(text);
@@ -67,7 +107,7 @@ bool decimal_parse(struct bytes text, decimal *number)
     }
 
     /* A digit's place is its power of ten. */
-    magnitude value = 0;
+    decimal value = DECIMAL_ZERO;
     long value_place = 0;
     int first_dropped = 0;
     bool drops_more = false;
@@ -81,15 +121,19 @@ bool decimal_parse(struct bytes text, decimal *number)
             return false;
         }
         if (place >= -PLACES) {
-            value = (value ? value * power_of_ten(value_place - place) : 0) + (unsigned)digit;
+            if (value.low || value.high) {
+                value = times_power_of_ten(value, value_place - place);
+            }
+            value = decimal_add(value, (decimal){(uint64_t)digit, 0});
             value_place = place;
         }
         first_dropped = place == -PLACES - 1 ? digit : first_dropped;
         drops_more |= place < -PLACES - 1;
     }
-    value *= power_of_ten(value_place + PLACES);
-    value += first_dropped > 5 || (first_dropped == 5 && (drops_more || value % 2));
-    *number = negative ? -(decimal)value : (decimal)value;
+    value = times_power_of_ten(value, value_place + PLACES);
+    bool rounds_up = first_dropped > 5 || (first_dropped == 5 && (drops_more || value.low % 2));
+    value = decimal_add(value, (decimal){rounds_up, 0});
+    *number = negative ? negated(value) : value;
     return true;
 }
 
@@ -98,16 +142,17 @@ void decimal_put_text(struct buffer *out, decimal value)
     char text[48];
     char *end = text + sizeof text;
     char *at = end;
-    magnitude rest = value < 0 ? -(magnitude)value : (magnitude)value;
-    for (int place = -PLACES; place <= 0 || rest; place++, rest /= 10) {
+    decimal rest = magnitude(value);
+    for (int place = -PLACES; place <= 0 || rest.low || rest.high; place++) {
+        unsigned digit = drop_last_digit(&rest);
         if (place == 0 && at < end) {
             *--at = '.';
         }
-        if (place >= 0 || at < end || rest % 10) {
-            *--at = (char)('0' + (int)(rest % 10));
+        if (place >= 0 || at < end || digit) {
+            *--at = (char)('0' + digit);
         }
     }
-    if (value < 0) {
+    if (is_negative(value)) {
         *--at = '-';
     }
     buffer_put(out, bytes_between(at, end));
@@ -115,19 +160,15 @@ void decimal_put_text(struct buffer *out, decimal value)
 
 void decimal_put(struct buffer *out, decimal value)
 {
-    magnitude zigzag = value < 0 ? ~((magnitude)value << 1) : (magnitude)value << 1;
-    buffer_put_varint(out, (uint64_t)zigzag);
-    buffer_put_varint(out, (uint64_t)(zigzag >> 64));
+    uint64_t sign = -(value.high >> 63);
+    buffer_put_varint(out, (value.low << 1) ^ sign);
+    buffer_put_varint(out, (value.high << 1 | value.low >> 63) ^ sign);
 }
 
 decimal decimal_read(struct reader *in)
 {
-    magnitude zigzag = read_varint(in);
-    zigzag |= (magnitude)read_varint(in) << 64;
-    return (decimal)(zigzag & 1 ? ~(zigzag >> 1) : zigzag >> 1);
-}
-
-decimal decimal_add(decimal a, decimal b)
-{
-    return (decimal)((magnitude)a + (magnitude)b);
+    uint64_t low = read_varint(in);
+    uint64_t high = read_varint(in);
+    uint64_t sign = -(low & 1);
+    return (decimal){(low >> 1 | high << 63) ^ sign, (high >> 1) ^ sign};
 }

@@ -23,7 +23,7 @@ static void put_total(struct buffer *out, const struct node *node, stamp floor)
 {
     decimal total;
     if (!decimal_parse(node->entry.value, &total)) {
-        total = 0;
+        total = DECIMAL_ZERO;
     }
     struct cursor cursor;
     cursor_open(&cursor, node->children);
@@ -31,7 +31,9 @@ static void put_total(struct buffer *out, const struct node *node, stamp floor)
         stamp created = share_id_of(share.entry.key).created;
         for (struct reader in = reader_of(share.entry.value); in.left;) {
             struct span span = span_read(&in);
-            total = decimal_add(total, created + (stamp)span.start >= floor ? span.amount : 0);
+            if (created + (stamp)span.start >= floor) {
+                total = decimal_add(total, span.amount);
+            }
         }
     }
     decimal_put_text(out, total);
@@ -45,7 +47,7 @@ static void put_headcount(struct buffer *out, const struct node *node)
     for (struct node share; cursor_next_share(&cursor, SHARE_HEADCOUNT, &share);) {
         total += share_number(share.entry.value);
     }
-    decimal_put_text(out, total * DECIMAL_ONE);
+    decimal_put_text(out, decimal_of(total));
 }
 
 /* A list is the items of an array that was last set, and then its shares. */
