@@ -29,5 +29,6 @@ void snapshots_resume(struct snapshots *snapshots);
 /* Call the second when the time that the first gives has come. */
 nanos snapshots_wake_time(const struct snapshots *snapshots);
 void snapshots_step(struct snapshots *snapshots);
-/* With the reply to COMMAND_SAVE, or false when none will come. */
-void snapshots_finish_call(struct snapshots *snapshots, bool succeeded);
+/* With the reply to COMMAND_SAVE, or false when none will come. Returns whether rooms were saved.
+ */
+bool snapshots_finish_call(struct snapshots *snapshots, bool succeeded);

@@ -27,10 +27,11 @@ struct cluster {
     struct snapshots snapshots;
     struct rounds rounds;
 
-    size_t walk;          /* a cursor through the rooms, to rejoin, shrink or hand over each */
-    size_t presence_walk; /* another, to take out the clients of a broker that has gone */
-    bool is_full;         /* Redis said so at the last append */
-    bool was_refused;     /* Redis refused a batch, and there has been no PHASE_FULL since */
+    size_t walk;           /* a cursor through the rooms, to rejoin, shrink or hand over each */
+    size_t presence_walk;  /* another, to take out the clients of a broker that has gone */
+    uint64_t sent_at_save; /* the outbox's last serial when rooms were last saved */
+    bool is_full;          /* Redis said so at the last append */
+    bool was_refused;      /* Redis refused a batch, and there has been no PHASE_FULL since */
     bool said_goodbye;
     bool awaits_release;
 };
@@ -145,11 +146,13 @@ static void replay(struct cluster *cluster)
 /* Clears what the last session left, then goes on from where that stopped, or reads all rooms. */
 static void resume(struct cluster *cluster)
 {
-    bool stopped_within_entry = cluster->inbox.items.left;
+    /* Half an entry cannot be resumed. Nor would a gap show that a failover lost the last save,
+     * unless a batch from after it has been read. */
+    bool may_resume = !cluster->inbox.items.left && cluster->outbox.seen > cluster->sent_at_save;
     inbox_take(&cluster->inbox, NULL);
     outbox_reset(&cluster->outbox);
     snapshots_finish_call(&cluster->snapshots, false);
-    if (cluster->sync.is_loaded && !stopped_within_entry) {
+    if (cluster->sync.is_loaded && may_resume) {
         replay(cluster);
         return;
     }
@@ -216,7 +219,9 @@ void cluster_receive(struct cluster *cluster, struct message *messages)
         } else if (command == COMMAND_APPEND) {
             sync_check_reply(sync, take_append_reply(cluster, reply));
         } else if (command == COMMAND_SAVE) {
-            snapshots_finish_call(&cluster->snapshots, wire_read_number(&reply) == 1);
+            if (snapshots_finish_call(&cluster->snapshots, wire_read_number(&reply) == 1)) {
+                cluster->sent_at_save = cluster->outbox.sent;
+            }
         } else if (command == COMMAND_RELEASE) {
             cluster->awaits_release = false;
         }

@@ -29,13 +29,13 @@ bool peers_include(void *peers, uint64_t run_id)
     return find(peers, run_id);
 }
 
-/* Drops the peers last seen before `time`, and `leaver`. */
-static void drop(struct peers *peers, nanos time, const struct peer *leaver)
+/* Drops the peers last seen before `time`. */
+static void drop(struct peers *peers, nanos time)
 {
     peers->rooms->has_older_peer = false;
     for (struct peer *peer = LIST_FIRST(&peers->list), *next; peer; peer = next) {
         next = LIST_NEXT(peer, link);
-        if (peer->seen_at < time || peer == leaver) {
+        if (peer->seen_at < time) {
             LIST_REMOVE(peer, link);
             free(peer);
             peers->count--;
@@ -48,7 +48,7 @@ static void drop(struct peers *peers, nanos time, const struct peer *leaver)
 
 void peers_fini(struct peers *peers)
 {
-    drop(peers, NEVER, NULL);
+    drop(peers, NEVER);
 }
 
 void peers_drop_silent(struct peers *peers)
@@ -56,7 +56,7 @@ void peers_drop_silent(struct peers *peers)
     nanos now = peers->rooms->clock.now;
     if (now >= peers->check_at) {
         peers->check_at = now + CHECK_PERIOD;
-        drop(peers, now - MAX_SILENCE, NULL);
+        drop(peers, now - MAX_SILENCE);
     }
 }
 
@@ -65,7 +65,10 @@ void peers_note(struct peers *peers, const struct batch_header *batch, nanos see
     nanos now = peers->rooms->clock.now;
     struct peer *peer = find(peers, batch->run_id);
     if (batch->flags & BATCH_LEAVING) {
-        drop(peers, -NEVER, peer);
+        if (peer) {
+            peer->seen_at = -NEVER;
+            drop(peers, 1 - NEVER);
+        }
         return;
     }
     if (!peer) {

@@ -58,6 +58,7 @@ enum standing {
 
 struct round {
     struct replica replica; /* first, so that `room->replica` points to both */
+    nanos sent_at;          /* when this broker last sent a frame that was won */
     uint32_t session;       /* in which the room last rejoined */
     enum step step : 8;
     enum writes writes : 8;
@@ -389,6 +390,13 @@ bool round_take_offer(struct rounds *rounds, struct room *room, const struct ite
     return done;
 }
 
+/* After a stall, the frames that piled up would come in a burst. The last one will do. */
+static bool is_in_burst(const struct rounds *rounds, const struct room *room)
+{
+    return rounds->inbox->lag > room->rule->interval &&
+           rounds->rooms->clock.now - round_of(room)->sent_at < room->rule->interval / 2;
+}
+
 static bool send_won_frame(struct rounds *rounds, struct room *room, const struct item *claim,
                            uint64_t seq)
 {
@@ -398,11 +406,12 @@ static bool send_won_frame(struct rounds *rounds, struct room *room, const struc
     if (round->standing != DEMANDED && (is_ahead(round) || seq <= room->output.seq)) {
         get_ahead(round);
     }
-    /* After a stall, the frames that piled up would come in a burst. The last one will do. */
-    bool is_outdated = !claim->is_urgent &&
-                       rounds->inbox->lag > room->rule->interval + outbox_patience(rounds->outbox);
-    return !is_ahead(round) && !is_outdated &&
-           frame_publish(rounds->frames, room, &room->replica->state, seq,
+    bool is_old = rounds->inbox->lag > room->rule->interval + outbox_patience(rounds->outbox);
+    if (is_ahead(round) || (!claim->is_urgent && (is_old || is_in_burst(rounds, room)))) {
+        return false;
+    }
+    round->sent_at = rounds->rooms->clock.now;
+    return frame_publish(rounds->frames, room, &room->replica->state, seq,
                          room->replica->agreed.frame_hash);
 }
 
@@ -540,7 +549,7 @@ static bool rejoin_frames(struct rounds *rounds, struct room *room)
 bool round_rejoin(struct rounds *rounds, struct room *room, bool may_catch_up)
 {
     if (may_catch_up && round_is_behind(room) && !would_be_early(rounds, room) &&
-        rounds->inbox->lag <= outbox_patience(rounds->outbox)) {
+        !is_in_burst(rounds, room) && rounds->inbox->lag <= outbox_patience(rounds->outbox)) {
         round_of(room)->session = 0;
     }
     if (!sync_is_live(rounds->sync) || round_is_in_step(rounds, room)) {

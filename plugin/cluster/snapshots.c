@@ -34,14 +34,16 @@ void snapshots_note_change(struct snapshots *snapshots, struct replica *replica)
     }
 }
 
-void snapshots_finish_call(struct snapshots *snapshots, bool succeeded)
+bool snapshots_finish_call(struct snapshots *snapshots, bool succeeded)
 {
+    size_t before = snapshots->unsaved_count;
     for (struct replica *first;
          (first = TAILQ_FIRST(&snapshots->unsaved)) && first->saving == BEING_SAVED;) {
         (succeeded ? snapshots_unlist : snapshots_note_change)(snapshots, first);
     }
     snapshots->awaits_reply = false;
     snapshots->left_in_pass = succeeded ? snapshots->left_in_pass : 0;
+    return snapshots->unsaved_count < before;
 }
 
 void snapshots_resume(struct snapshots *snapshots)

@@ -186,9 +186,34 @@ static void stores_refill_an_empty_redis_after_a_long_stop(void **state)
     assert_all_sent(1, "{\"a\":1,\"likes\":1}");
 }
 
+/* No entry is lost, so no gap tells the broker that its snapshots are gone. */
+static void a_failover_that_loses_only_a_save_loses_no_room(void **state)
+{
+    (void)state;
+    static struct model_redis before_save;
+    world_stop_node(world, 1);
+    world_stop_node(world, 2);
+    world_run_for(world, 2 * SECOND);
+    publish(0, "r/1", "{\"a\":1}", 2 * SECOND);
+    assert_int_equal(model_snapshot_count(&world->redis), 0);
+    while (!model_snapshot_count(&world->redis)) {
+        before_save = world->redis;
+        world_run_for(world, 200 * MICROSECOND);
+    }
+    world_run_for(world, 2 * MILLISECOND);
+    assert_int_equal(before_save.end, world->redis.end);
+    world_break_link(world, 0);
+    world->redis = before_save;
+    world_run_for(world, 30 * SECOND);
+    world_start_node(world, 1);
+    world_run_for(world, 5 * SECOND);
+    assert_string_equal(sent[1][1].payload, "{\"a\":1}");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        STORY(a_failover_that_loses_only_a_save_loses_no_room),
         STORY(updates_on_three_brokers_make_two_frames),
         STORY(bystanders_send_what_a_dead_broker_offered),
         STORY(redis_traffic_does_not_follow_the_update_rate),
