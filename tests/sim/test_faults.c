@@ -246,6 +246,10 @@ static void play(struct run *run)
             start(run, i);
         }
     }
+    /* If the broker that trimmed the Stream has died, Redis can be full until the others notice. */
+    if (world->redis.max_memory) {
+        judge_wait(&run->judge, 7 * SECOND);
+    }
     judge_finish(&run->judge);
 }
 
