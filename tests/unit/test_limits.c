@@ -250,6 +250,19 @@ TEST(many_lists_together_hold_little_more_than_max_state)
     fill_many_lists(true);
 }
 
+TEST(arrays_that_lists_go_on_from_hold_little_more_than_max_state)
+{
+    start(MANY_LISTS);
+    for (int i = 0; i < 100; i++) {
+        accepted(
+            "host",
+            quoted("{'chat':{'%d':['%07000d',1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1]}}", i, 1).data);
+        accepted(quoted("chat/%d", i).data, "2");
+        assert_in_range(memory_used(), 0, 2 * core->config->max_state);
+    }
+    assert_says(core_state(core, "all").data, "\"0\":[1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,2]");
+}
+
 /* Floods some rooms with new members until one is refused, and then sends all that waits. */
 static void fill_memory(const char *fold, const char *payload)
 {
@@ -307,6 +320,7 @@ int main(void)
         core_test(more_busy_rooms_than_have_pending_logs_lose_nothing),
         core_test(max_state_is_exact_for_a_room_that_is_busy_between_frames),
         core_test(many_lists_together_hold_little_more_than_max_state),
+        core_test(arrays_that_lists_go_on_from_hold_little_more_than_max_state),
         core_test(max_memory_holds_for_every_fold_while_updates_wait),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
