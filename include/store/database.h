@@ -35,8 +35,5 @@ enum save_result database_save(struct database *database, struct bytes rooms,
                                const struct store_meta *meta, off_t disk_free,
                                struct problem *problem);
 
-/* Sizes the page cache for the next save, and returns how many bytes of rooms that should get. */
-size_t database_plan_batch(struct database *database, off_t disk_free);
-
 /* Call after a checkpoint. Gives back memory, and disk space that deleted rooms have left. */
 void database_shrink(struct database *database, off_t disk_free);

@@ -9,7 +9,6 @@
 /* A part of a checkpoint, saved in one transaction. */
 struct batch {
     struct buffer rooms; /* from rooms_save_next */
-    size_t full_size;    /* of `rooms`; the thread sets it for the next batch */
     struct store_meta meta;
     bool is_last; /* of its checkpoint, so the saved journal is then emptied */
     /* If this is not 0 and the disk is full, a journal of more bytes than this is given up to make

@@ -12,13 +12,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum {
-    SMALL_BATCH = 1 << 20,
-    LARGE_BATCH = 8 << 20,
-    SMALL_CACHE = 2 << 20,
-    LARGE_CACHE = 32 << 20,
-};
-
 enum statement {
     UPDATE_ROOM,
     INSERT_ROOM,
@@ -283,19 +276,6 @@ enum save_result database_save(struct database *database, struct bytes rooms,
     }
     has_all = has_all && commit_or_retry(database, bytes_of(""), meta, problem) == SAVE_DONE;
     return has_all ? SAVE_DONE : SAVE_NO_SPACE;
-}
-
-/* Rooms change in no particular order, so each batch rewrites pages all over the file, and fewer
- * batches cost less. But a transaction must stay short, as the journal is not synced meanwhile. So
- * batches are large only while the whole file is small enough for the page cache. */
-size_t database_plan_batch(struct database *database, off_t disk_free)
-{
-    int64_t size = sql_number(
-        database->sqlite, "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size");
-    bool is_large = size < LARGE_CACHE && disk_free / 4 > LARGE_CACHE;
-    sql_run(database->sqlite, "PRAGMA cache_size = -%d",
-            (is_large ? LARGE_CACHE : SMALL_CACHE) / 1024);
-    return is_large ? LARGE_BATCH : SMALL_BATCH;
 }
 
 void database_shrink(struct database *database, off_t disk_free)

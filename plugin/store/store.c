@@ -18,6 +18,7 @@
 
 enum {
     CHECKPOINT_JOURNAL_SIZE = 32 << 20,
+    BATCH_SIZE = 1 << 20,       /* the journal is not synced during a transaction */
     SPARE_SIZE = 1 << 20,       /* what a save needs on the disk besides the rooms */
     DISK_CHECK_SIZE = 64 << 10, /* of journal, between two looks at the free space */
 };
@@ -144,7 +145,7 @@ static struct store_meta current_meta(const struct store *store, uint64_t saved_
 static void fill(struct store *store)
 {
     struct batch *batch = &store->batch;
-    if (store->rooms_left && batch->rooms.size < batch->full_size) {
+    if (store->rooms_left && batch->rooms.size < BATCH_SIZE) {
         if (rooms_save_next(store->rooms, &batch->rooms)) {
             store->rooms_left--;
         } else {
@@ -295,8 +296,6 @@ void store_close(struct store *store)
 static bool start_writing(struct store *store, struct wake_up wake_up, struct problem *problem)
 {
     database_admit_readers(store->database);
-    store->batch.full_size =
-        database_plan_batch(store->database, journal_disk_free(&store->journal));
     return (journal_resume(&store->journal, store->meta.saved_generation) &&
             (store->writer = writer_start(store->database, &store->journal, wake_up))) ||
            problem_set(problem, "cannot write: %m");

@@ -65,8 +65,6 @@ static void *run(void *context)
         struct batch *batch = atomic_exchange(&writer->request, NULL);
         if (batch) {
             batch->is_saved = save(writer, batch);
-            batch->full_size =
-                database_plan_batch(writer->database, journal_disk_free(&writer->journal));
             sem_post(&writer->has_reply);
             writer->wake_broker.call(writer->wake_broker.context);
         }
