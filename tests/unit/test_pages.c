@@ -436,7 +436,7 @@ static void put_share(struct buffer *out, enum share_kind kind, size_t node, siz
     uint64_t amount = takes_over ? run + 1 : 1;
     struct buffer value = {0};
     if (kind == SHARE_TOTAL) {
-        span_put(&value, (struct span){0, amount * DECIMAL_ONE});
+        span_put(&value, (struct span){0, decimal_of(amount)});
     } else {
         buffer_put_varint(&value, amount);
     }
