@@ -50,7 +50,8 @@ static void collect(struct collection *collection)
         item = end - keep;
         collection->trim_before = had ? item->at : 0;
     } else if (had + collection->count > keep) {
-        collection->trim_before = stamp_after(&collection->member, had + collection->count - keep);
+        size_t excess = had + collection->count - (size_t)keep;
+        collection->trim_before = stamp_after(&collection->member, excess);
     }
     for (; item < end; item++) {
         collection_put(collection,

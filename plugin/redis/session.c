@@ -67,7 +67,8 @@ static void post(struct session *session, struct message *report, const char *te
 /* Cannot fail: libevent's heap of timers has room for all of ours once it holds one. */
 static void set_timer(struct session *session, nanos delay)
 {
-    event_add(&session->timer, &(struct timeval){delay / SECOND, delay % SECOND / MICROSECOND});
+    struct timeval in = {(time_t)(delay / SECOND), (suseconds_t)(delay % SECOND / MICROSECOND)};
+    event_add(&session->timer, &in);
 }
 
 static void go_down(struct session *session, const char *cause)

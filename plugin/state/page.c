@@ -129,7 +129,7 @@ void run_end_children(struct buffer *out, size_t tag_at, size_t run_at, enum sha
     if (out->size > run_at) {
         write_children_size(out->data + run_at - sizeof(uint16_t), out->size - run_at, kind);
     } else {
-        out->data[tag_at] &= ~NODE_CHILDREN;
+        out->data[tag_at] &= (char)~NODE_CHILDREN;
         out->size -= sizeof(uint16_t);
     }
 }

@@ -16,7 +16,7 @@ struct render {
 
 struct surveyed {
     stamp written;
-    size_t size; /* what leaving it out saves */
+    uint64_t size; /* what leaving it out saves; this wide, so that no padding is copied */
 };
 
 static void put_total(struct buffer *out, const struct node *node, stamp floor)
@@ -88,7 +88,7 @@ static bool omits(struct render *render, struct surveyed item)
     }
     size_t *left = &render->omit_at_that_stamp;
     if (item.written == render->omit_before && *left) {
-        *left -= item.size < *left ? item.size : *left;
+        *left -= item.size < *left ? (size_t)item.size : *left;
         return true;
     }
     return item.written < render->omit_before;
@@ -202,7 +202,7 @@ static void plan_omissions(struct render *render, struct buffer *survey, size_t 
     size_t count = survey->size / sizeof *items;
     qsort(items, count, sizeof *items, by_age);
     size_t saved = 0;
-    for (size_t i = 0; i < count && saved < excess; saved += items[i++].size) {
+    for (size_t i = 0; i < count && saved < excess; saved += (size_t)items[i++].size) {
         if (items[i].written != render->omit_before) {
             render->omit_before = items[i].written;
             render->omit_at_that_stamp = excess - saved;
