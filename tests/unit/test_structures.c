@@ -197,6 +197,43 @@ TEST(decimals_are_read_stored_and_written_exactly)
     }
 }
 
+/* Stores and other brokers hold these bytes, whatever the processor. */
+TEST(a_decimal_is_stored_as_the_halves_of_its_zigzag_encoding)
+{
+    static const struct {
+        const char *text;
+        uint64_t low, high;
+    } CASES[] = {
+        {"1", 2000000, 0},
+        {"-0.000001", 1, 0},
+        {"9223372036854.775807", UINT64_MAX - 1, 0},
+        {"-9223372036854.775808", UINT64_MAX, 0},
+        {"9223372036854.775808", 0, 1},
+        {"18446744073709.5516155", 0, 2},
+        {"-18446744073709.551616", UINT64_MAX, 1},
+    };
+    for (size_t i = 0; i < COUNT_OF(CASES); i++) {
+        decimal value;
+        assert_true(decimal_parse(bytes_of(CASES[i].text), &value));
+        struct buffer out = {0};
+        decimal_put(&out, value);
+        struct reader in = reader_of(buffer_bytes(&out));
+        assert_true(read_varint(&in) == CASES[i].low);
+        assert_true(read_varint(&in) == CASES[i].high);
+        buffer_free(&out);
+    }
+}
+
+TEST(a_buffer_refuses_a_size_that_would_wrap)
+{
+    struct buffer buffer = {0};
+    buffer_put(&buffer, bytes_of("kept"));
+    assert_false(buffer_reserve(&buffer, SIZE_MAX - 2));
+    assert_true(buffer.failed);
+    assert_true(bytes_equal(buffer_bytes(&buffer), bytes_of("kept")));
+    buffer_free(&buffer);
+}
+
 TEST(other_text_is_no_decimal)
 {
     static const char *const TEXTS[] = {"",     ".",  "-",    "+-1",
@@ -232,6 +269,8 @@ int main(void)
         core_test(the_timers_always_offer_the_earliest),
         core_test(lateness_is_the_99th_percentile_since_the_last_look),
         core_test(decimals_are_read_stored_and_written_exactly),
+        core_test(a_decimal_is_stored_as_the_halves_of_its_zigzag_encoding),
+        core_test(a_buffer_refuses_a_size_that_would_wrap),
         core_test(other_text_is_no_decimal),
         core_test(memory_is_counted_as_it_comes_and_goes),
     };
