@@ -3,7 +3,7 @@
 VERSION := 0.1.0
 BUILD ?= build
 CFLAGS ?= -O2 -g
-MOSQUITTO ?= /usr/sbin/mosquitto
+MOSQUITTO ?= $(abspath $(BUILD))/mosquitto
 PLUGIN ?= $(BUILD)/roomstate.so
 # A list for -fsanitize, such as address,undefined or thread. Use a BUILD folder of its own.
 SANITIZE ?=
