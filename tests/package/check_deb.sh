@@ -7,6 +7,7 @@ package=$1
 version=$2
 dpkg-deb --raw-extract "$package" "$scratch/root"
 PLUGIN=$scratch/root/usr/lib/roomstate.so
+command=$scratch/root/usr/bin/roomstate
 docs=$scratch/root/usr/share/doc/roomstate
 
 # has WHAT PATTERN < TEXT
@@ -15,12 +16,14 @@ has() {
 }
 
 heading "Contents"
-for file in README.md mosquitto.conf.example docs/*.md examples/recipes/*; do
+for file in README.md mosquitto.conf.example docs/*.md examples/recipes/* examples/docker/*; do
     cmp "$file" "$docs/$file" || fail "$file is not in the package as it is here"
 done
 [[ $(ls "$scratch/root") == $'DEBIAN\nusr' ]] || fail "the package writes outside /usr"
-[[ $(ls "$scratch/root/DEBIAN") == $'control\nmd5sums' ]] ||
-    fail "the package has scripts or triggers, which could disturb a running broker"
+[[ $(ls "$scratch/root/DEBIAN") == $'control\nmd5sums\npostinst\npostrm' ]] ||
+    fail "the package has other scripts than those that check_apparmor.sh runs"
+zcmp docs/roomstate.1 "$scratch/root/usr/share/man/man1/roomstate.1.gz" || fail "no man page"
+[[ $("$command" --version) == *" $version" ]] || fail "the command does not say it is $version"
 (cd "$scratch/root" && md5sum --quiet --check DEBIAN/md5sums)
 
 heading "Version and dependencies"
@@ -28,7 +31,7 @@ heading "Version and dependencies"
 depends=$(dpkg-deb --field "$package" Depends)
 echo "$depends"
 has "a dependency on the broker" '\bmosquitto \(>= 2\.0\.11\)' <<<"$depends"
-needed=$(objdump -p "$PLUGIN" | awk '$1 == "NEEDED" { print $2 }')
+needed=$(objdump -p "$PLUGIN" "$command" | awk '$1 == "NEEDED" { print $2 }')
 has "a link to SQLite" libsqlite3 <<<"$needed"
 for library in $needed; do
     owners=$(dpkg-query --search "*-linux-*/$library" | cut -d : -f 1 | paste -s -d '|')
@@ -42,6 +45,7 @@ has "immediate binding" BIND_NOW <<<"$elf"
 has "a stack that cannot be executed" 'GNU_STACK.* RW  ' <<<"$elf"
 has "the stack protector" __stack_chk_fail <<<"$elf"
 has "fortified library calls" '__[a-z]+_chk@' <<<"$elf"
+has "a position-independent command" 'Flags:.* NOW PIE' < <(readelf --dynamic "$command")
 
 heading "lintian"
 # The project has no licence yet, and the package does not invent one.
