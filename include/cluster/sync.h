@@ -22,10 +22,11 @@ enum phase {
 struct sync {
     struct rooms *rooms;
     enum phase phase;
-    nanos since;        /* in this phase */
-    nanos retry_at;     /* when to begin the next session */
-    nanos paused_until; /* a broker that starts serves no room before then */
-    uint64_t number;    /* the link's; 0: it is down */
+    nanos since;          /* in this phase */
+    nanos retry_at;       /* when to begin the next session */
+    nanos paused_until;   /* a broker that starts serves no room before then */
+    uint64_t number;      /* the link's; 0: it is down */
+    bool is_cluster_mode; /* of Redis */
     uint32_t session;
     unsigned live_count; /* of sessions that went live */
     bool is_loaded;      /* the replicas are whole up to the inbox's position */

@@ -30,7 +30,7 @@ struct connection *connection_create(const struct connection_setup *setup,
                                      const struct connection_handlers *handlers, void *owner);
 void connection_destroy(struct connection *connection);
 
-/* Connects to `server`, which it copies, or to the Unix socket if the settings name one. Until
+/* Connects to `server`, which it copies, or to the Unix socket if it has no host. Until
  * connection_mark_ready, a failure moves it on to the server's next address. */
 void connection_open(struct connection *connection, const struct endpoint *server);
 void connection_mark_ready(struct connection *connection);

@@ -14,7 +14,8 @@ enum link_message {
     /* From Redis. */
     LINK_REPLY,  /* the command's tag; its strings and integers (in decimal), flattened depth
                     first, each written with buffer_put_sized; a nil adds nothing */
-    LINK_UP,     /* both connections are ready; the body is the server's address, for the log */
+    LINK_UP,     /* both connections are ready; the body is the server's address, for the log;
+                    the tag is 1 if it runs in cluster mode */
     LINK_DOWN,   /* a connection ended or an attempt failed; the body is the cause, for the log */
     LINK_NOTICE, /* the body is a warning for the log */
 };

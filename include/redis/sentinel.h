@@ -3,13 +3,14 @@
  * For the link's thread, but for create and destroy while that thread does not run. */
 #pragma once
 
+#include "redis/address.h"
 #include "redis/connection.h"
 
 struct sentinels;
 
 /* Called from the event loop, for every answer, changed or not. When each Sentinel in turn has
  * failed, `master` is NULL and `cause` says why; the asking goes on. Borrows its arguments. */
-typedef void sentinels_answer(void *owner, const struct endpoint *master, const char *cause);
+typedef void sentinels_answer(void *owner, const struct address *master, const char *cause);
 
 /* Borrows `setup` and `owner`. NULL when out of memory, which sentinels_destroy takes. */
 struct sentinels *sentinels_create(const struct connection_setup *setup, sentinels_answer *answer,

@@ -3,6 +3,9 @@
  *
  *   backoff -> finding (with Sentinels) -> greeting -> up -> backoff ...
  *
+ * In cluster mode a greeting may be sent on to the slot's master, and after any failure the next
+ * attempt begins at another node.
+ *
  * For the link's thread, but for create and destroy while that thread does not run.
  */
 #pragma once

@@ -1,5 +1,7 @@
 #include "cluster/commands.h"
 
+#include "redis/keys.h"
+
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -12,12 +14,10 @@
  * many rooms. So Redis has no script cache to lose. */
 extern const char time_lua[], append_lua[], save_lua[];
 
-static void put_key(struct buffer *out, const char *prefix, const char *name, struct bytes topic)
+static void put_key(struct buffer *out, const struct sync *sync, const char *name,
+                    struct bytes topic)
 {
-    buffer_put_varint(out, strlen(prefix) + strlen(name) + topic.size);
-    buffer_put(out, bytes_of(prefix));
-    buffer_put(out, bytes_of(name));
-    buffer_put(out, topic);
+    key_put(out, sync->rooms->config->redis.prefix, sync->is_cluster_mode, name, topic);
 }
 
 /* Formats a few words, parted by spaces. One that starts with `:` is a key, and gets the prefix. */
@@ -31,7 +31,11 @@ put_words(struct buffer *out, const struct sync *sync, const char *format, ...)
     va_end(arguments);
     for (char *rest = text; rest;) {
         const char *word = strsep(&rest, " ");
-        put_key(out, *word == ':' ? sync->rooms->config->redis.prefix : "", word, bytes_of(""));
+        if (*word == ':') {
+            put_key(out, sync, word, bytes_of(""));
+        } else {
+            buffer_put_sized(out, bytes_of(word));
+        }
     }
 }
 
@@ -46,7 +50,7 @@ static struct buffer begin_script(const struct sync *sync, const char *script, s
 
 void script_list_add_key(struct script_list *list, const struct sync *sync, struct bytes topic)
 {
-    put_key(&list->keys, sync->rooms->config->redis.prefix, ":frame:", topic);
+    put_key(&list->keys, sync, ":frame:", topic);
     list->key_count++;
 }
 

@@ -119,6 +119,7 @@ int sync_receive(struct sync *sync, const struct message *message)
     sync_enter(sync, PHASE_WAITING);
     if (message->kind == LINK_UP) {
         sync->number = message->number;
+        sync->is_cluster_mode = message->tag;
         sync->retry_at = 0;
         snprintf(sync->address, sizeof sync->address, "%.255s", text);
     } else {

@@ -263,11 +263,11 @@ void connection_open(struct connection *connection, const struct endpoint *serve
     const char *path = connection->setup->settings->unix_path;
     connection->stage = STAGE_DIALING;
     connection->furthest = STAGE_CLOSED;
-    if (path) {
+    snprintf(connection->host, sizeof connection->host, "%s", server->host);
+    if (!*server->host) {
         snprintf(connection->name, sizeof connection->name, "%s", path);
         dial_path(&connection->dialer, path);
     } else {
-        snprintf(connection->host, sizeof connection->host, "%s", server->host);
         snprintf(connection->name, sizeof connection->name,
                  strchr(server->host, ':') ? "[%s]:%d" : "%s:%d", server->host, server->port);
         dial_host(&connection->dialer, server);
@@ -276,8 +276,8 @@ void connection_open(struct connection *connection, const struct endpoint *serve
 
 void connection_open_beside(struct connection *connection, const struct connection *other)
 {
-    if (connection->setup->settings->unix_path) {
-        connection_open(connection, NULL);
+    if (!*other->host) {
+        connection_open(connection, &(struct endpoint){"", 0});
         return;
     }
     connection->stage = STAGE_DIALING;

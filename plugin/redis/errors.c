@@ -2,6 +2,9 @@
 
 #include <string.h>
 
+#define MIGRATING "the rooms' slot is migrating to another node"
+#define NO_SENTINEL "it is no Sentinel; a Redis, also one in cluster mode, belongs in the URL"
+
 /* Searched for anywhere in the text, since Redis 6 wraps an error that a script met. */
 static const struct {
     const char *mark;
@@ -21,6 +24,14 @@ static const struct {
     {"without any password configured", "it has no password, but one is given here"},
     {"DENIED ", "it is in protected mode (DENIED); give it a password"},
     {"DB index is out of range", "it has no database with the number in the URL"},
+    {"TRYAGAIN ", MIGRATING},
+    {"ASK ", MIGRATING},
+    {"non local key", MIGRATING},
+    {" ?:", "it knows no host name for the slot's master; set cluster-announce-hostname there"},
+    {"MOVED ", "the rooms' slot is on another node (MOVED)"},
+    {"CLUSTERDOWN ", "its cluster is down (CLUSTERDOWN)"},
+    {"command 'SENTINEL'", NO_SENTINEL},
+    {"command `SENTINEL`", NO_SENTINEL},
     {"max number of clients", "it has too many clients; raise its maxclients"},
 };
 

@@ -5,7 +5,6 @@
 
 #include <event2/event.h>
 #include <event2/event_struct.h>
-#include <netdb.h>
 #include <stdlib.h>
 
 #define POLL_MICROSECONDS 250000
@@ -73,36 +72,19 @@ static void log_in_and_ask(struct sentinels *sentinels)
     ask_for_master(sentinels);
 }
 
-/* Reads a word made of `allowed` characters alone. */
-static bool read_word(struct reader *reader, const char *allowed, char *word, size_t capacity)
-{
-    struct bytes bytes = read_sized(reader);
-    if (bytes.size == 0 || bytes.size >= capacity) {
-        return false;
-    }
-    memcpy(word, bytes.data, bytes.size);
-    word[bytes.size] = '\0';
-    return strspn(word, allowed) == bytes.size;
-}
-
 static void read_master(struct sentinels *sentinels, struct reader answer)
 {
-    static const char host_characters[] =
-        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-_:%";
-    char host[NI_MAXHOST];
-    char port[6];
-    if (!answer.left) {
+    struct address master;
+    struct bytes host = read_sized(&answer);
+    if (answer.failed) {
         connection_fail(sentinels->connection,
                         "it knows no master of that name; check redis_master");
-    } else if (!read_word(&answer, host_characters, host, sizeof host) ||
-               !read_word(&answer, "0123456789", port, sizeof port) ||
-               strtol(port, NULL, 10) > UINT16_MAX) {
+    } else if (!address_parse(&master, host, read_sized(&answer))) {
         connection_fail(sentinels->connection, "its answer is no address");
     } else {
         connection_mark_ready(sentinels->connection);
         sentinels->failures = 0;
         sentinels->is_asking = false;
-        struct endpoint master = {host, (int)strtol(port, NULL, 10)};
         sentinels->answer(sentinels->owner, &master, NULL);
     }
 }

@@ -9,7 +9,6 @@
 #include <assert.h>
 #include <event2/event.h>
 #include <event2/event_struct.h>
-#include <netdb.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -18,6 +17,10 @@
 /* A server that is out of memory lets us in and fails the first write. Only a connection that has
  * lasted this long starts the backoff afresh. */
 #define STABLE_SECONDS 3
+/* Two nodes may each name the other as the slot's master, until they have talked. */
+#define REDIRECTS_MAX 3
+#define NODES_REFRESH (30 * SECOND)
+#define TAG_SLOTS (-1) /* the tags of the broker's commands are not negative */
 
 enum phase {
     PHASE_BACKOFF,
@@ -32,12 +35,15 @@ struct session {
     struct connection *commands;
     struct connection *blocking;
     struct sentinels *sentinels; /* NULL: none */
-    struct event timer;          /* ends the backoff, or resets it once a connection has lasted */
+    struct event timer;          /* ends the backoff; while up, resets it and refreshes `nodes` */
     enum phase phase;
     nanos backoff;
     uint64_t number;
-    struct endpoint server; /* where the next attempt goes */
-    char host[NI_MAXHOST];  /* holds its host, once that has changed */
+    struct address seed;   /* the URL's */
+    struct address server; /* of this attempt, or else the next */
+    struct greeting greeting;
+    struct nodes nodes;
+    int redirects;          /* in this attempt */
     struct problem warning; /* the last one reported */
     /* Made before LINK_UP, so that no lack of memory can hide the connection's end. */
     struct message *down_report;
@@ -71,19 +77,24 @@ static void set_timer(struct session *session, nanos delay)
     event_add(&session->timer, &in);
 }
 
+/* A NULL `cause` is not reported. */
 static void go_down(struct session *session, const char *cause)
 {
-    post(session, session->down_report ? session->down_report : report_new(LINK_DOWN), cause);
+    if (cause) {
+        post(session, session->down_report ? session->down_report : report_new(LINK_DOWN), cause);
+    }
     session->down_report = NULL;
     connection_close(session->commands);
     connection_close(session->blocking);
     session->phase = PHASE_BACKOFF;
+    session->redirects = 0;
     set_timer(session, session->backoff);
     session->backoff = earlier(2 * session->backoff, BACKOFF_MAX);
 }
 
-static void go_up(struct session *session, const struct problem *warning)
+static void go_up(struct session *session)
 {
+    const struct problem *warning = &session->greeting.warning;
     assert(session->phase == PHASE_GREETING && !session->down_report);
     struct message *up = report_new(LINK_UP);
     session->down_report = report_new(LINK_DOWN);
@@ -99,21 +110,23 @@ static void go_up(struct session *session, const struct problem *warning)
         post(session, report_new(LINK_NOTICE), warning->text);
     }
     problem_set(&session->warning, "%s", warning->text);
+    up->tag = session->greeting.is_cluster_mode;
+    session->nodes.count = up->tag ? session->nodes.count : 0;
     post(session, up, connection_name(session->commands));
 }
 
 static void connect_to_server(struct session *session)
 {
     session->phase = PHASE_GREETING;
-    connection_open(session->commands, &session->server);
+    connection_open(session->commands,
+                    &(struct endpoint){session->server.host, session->server.port});
 }
 
-/* The one way in which the server changes. Leaves the old one at once, for `cause`: it may go on
- * taking writes for seconds, and they would all be lost. */
-static void change_server(struct session *session, const struct endpoint *server, const char *cause)
+/* Leaves the old server at once, for `cause`: it may go on taking writes for seconds, and they
+ * would all be lost. */
+static void change_server(struct session *session, const struct address *server, const char *cause)
 {
-    snprintf(session->host, sizeof session->host, "%s", server->host);
-    session->server = (struct endpoint){session->host, server->port};
+    session->server = *server;
     if (session->phase == PHASE_BACKOFF) {
         session->backoff = BACKOFF_MIN;
         set_timer(session, BACKOFF_MIN);
@@ -123,6 +136,19 @@ static void change_server(struct session *session, const struct endpoint *server
     }
 }
 
+/* Reports no outage, so a broker that starts goes on waiting for the rooms. */
+static void follow_redirect(struct session *session, struct connection *connection)
+{
+    if (++session->redirects > REDIRECTS_MAX) {
+        connection_fail(connection, "the nodes disagree on who has the rooms' slot (MOVED)");
+        return;
+    }
+    connection_close(session->commands);
+    connection_close(session->blocking);
+    session->server = session->greeting.master;
+    connect_to_server(session);
+}
+
 static void on_timer(int fd, short what, void *context)
 {
     (void)fd;
@@ -130,6 +156,11 @@ static void on_timer(int fd, short what, void *context)
     struct session *session = context;
     if (session->phase == PHASE_UP) {
         session->backoff = BACKOFF_MIN;
+        if (session->nodes.count) {
+            set_timer(session, NODES_REFRESH);
+            connection_say(session->commands, TAG_SLOTS,
+                           (const char *[]){"CLUSTER", "SLOTS", NULL});
+        }
     } else if (atomic_load(&session->reports->newest)) {
         /* The broker has not taken the last report, and more attempts would pile them up. */
         set_timer(session, BACKOFF_MIN);
@@ -143,29 +174,44 @@ static void on_timer(int fd, short what, void *context)
 
 static void on_connected(void *owner, struct connection *connection)
 {
-    const struct session *session = owner;
-    greeting_send(connection, session->setup);
+    struct session *session = owner;
+    bool is_announced = !session->sentinels && !address_equal(&session->server, &session->seed);
+    session->greeting = (struct greeting){connection, session->setup, &session->server,
+                                          &session->nodes, .is_announced = is_announced};
+    greeting_send(&session->greeting);
+}
+
+static void greet_on(struct session *session, struct connection *connection,
+                     enum greeting_result result)
+{
+    if (result == GREETING_MOVED) {
+        follow_redirect(session, connection);
+    } else if (result == GREETING_DONE) {
+        connection_mark_ready(connection);
+        if (connection == session->commands) {
+            connection_open_beside(session->blocking, connection);
+        } else {
+            go_up(session);
+        }
+    }
 }
 
 static void on_replied(void *owner, struct connection *connection, struct message *reply,
                        char *error)
 {
     struct session *session = owner;
-    struct problem warning;
-    if (session->phase == PHASE_UP && !error) {
+    if (session->phase != PHASE_UP) {
+        greet_on(session, connection, greeting_check(&session->greeting, reply, error));
+    } else if (reply->tag == TAG_SLOTS) {
+        if (!error) {
+            nodes_learn(&session->nodes, reader_of(buffer_bytes(&reply->body)), &session->server);
+        }
+    } else if (error) {
+        connection_fail(connection, error_explain(error, session->setup->password).text);
+    } else {
         reply->number = session->number;
         mailbox_post(session->reports, reply);
         return;
-    }
-    if (session->phase == PHASE_UP) {
-        connection_fail(connection, error_explain(error, session->setup->password).text);
-    } else if (greeting_check(connection, session->setup, reply, error, &warning)) {
-        connection_mark_ready(connection);
-        if (connection == session->commands) {
-            connection_open_beside(session->blocking, connection);
-        } else {
-            go_up(session, &warning);
-        }
     }
     message_free(reply);
 }
@@ -173,17 +219,24 @@ static void on_replied(void *owner, struct connection *connection, struct messag
 static void on_failed(void *owner, const char *cause)
 {
     struct session *session = owner;
-    if (session->sentinels && session->phase == PHASE_GREETING) {
+    bool is_greeting = session->phase == PHASE_GREETING;
+    if (!session->sentinels) {
+        /* The log would get a line from each node in turn, for as long as the cluster is down. */
+        if (is_greeting && !session->redirects &&
+            !address_equal(&session->server, &session->seed)) {
+            cause = NULL;
+        }
+        session->server = nodes_next(&session->nodes, &session->seed, &session->server);
+    } else if (is_greeting) {
         sentinels_try_next(session->sentinels);
     }
     go_down(session, cause);
 }
 
-static void on_sentinel_answer(void *owner, const struct endpoint *master, const char *cause)
+static void on_sentinel_answer(void *owner, const struct address *master, const char *cause)
 {
     struct session *session = owner;
-    if (master &&
-        (master->port != session->server.port || strcmp(master->host, session->host) != 0)) {
+    if (master && !address_equal(master, &session->server)) {
         struct problem failover;
         problem_set(&failover, "failover: Sentinel names %s:%d as the new master", master->host,
                     master->port);
@@ -218,7 +271,10 @@ struct session *session_create(const struct connection_setup *setup, struct mail
     *session = (struct session){.setup = setup, .reports = reports, .backoff = BACKOFF_MIN};
     session->commands = connection_create(setup, &handlers, session);
     session->blocking = connection_create(setup, &handlers, session);
-    session->server = setup->settings->server;
+    const struct endpoint *url = &setup->settings->server;
+    snprintf(session->seed.host, sizeof session->seed.host, "%s", url->host ? url->host : "");
+    session->seed.port = url->port;
+    session->server = session->seed;
     event_assign(&session->timer, setup->base, -1, 0, on_timer, session);
     bool has_sentinels = setup->settings->sentinel_count > 0;
     if (has_sentinels) {

@@ -47,6 +47,21 @@ static bool load_identity(SSL_CTX *context, const struct redis_settings *setting
                     "the unencrypted key of redis_certfile");
 }
 
+/* A managed cluster may announce its nodes by IP address, while their certificates hold only the
+ * name in the URL. */
+static int accept_name_in_url(int is_valid, X509_STORE_CTX *chain)
+{
+    const SSL *session = X509_STORE_CTX_get_ex_data(chain, SSL_get_ex_data_X509_STORE_CTX_idx());
+    const char *name = SSL_CTX_get_app_data(SSL_get_SSL_CTX(session));
+    if (!is_valid && name && X509_STORE_CTX_get_error(chain) == X509_V_ERR_IP_ADDRESS_MISMATCH &&
+        X509_check_host(X509_STORE_CTX_get0_cert(chain), name, 0,
+                        X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS, NULL) == 1) {
+        X509_STORE_CTX_set_error(chain, X509_V_OK);
+        return 1;
+    }
+    return is_valid;
+}
+
 SSL_CTX *tls_context_create(const struct redis_settings *settings, struct problem *problem)
 {
     ERR_clear_error();
@@ -56,7 +71,11 @@ SSL_CTX *tls_context_create(const struct redis_settings *settings, struct proble
     } else if (load_authorities(context, settings->cafile, problem) &&
                load_identity(context, settings, problem)) {
         SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
-        SSL_CTX_set_verify(context, SSL_VERIFY_PEER, NULL);
+        SSL_CTX_set_verify(context, SSL_VERIFY_PEER, accept_name_in_url);
+        /* X509_check_host would take an IP address for a name. */
+        const char *host = settings->sentinel_count ? NULL : settings->server.host;
+        bool is_name = host && !strchr(host, ':') && host[strspn(host, "0123456789.")];
+        SSL_CTX_set_app_data(context, is_name ? settings->server.host : NULL);
     } else {
         SSL_CTX_free(context);
         context = NULL;

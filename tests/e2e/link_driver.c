@@ -40,6 +40,7 @@ void driver_open_with(struct redis_settings settings)
     struct problem problem;
     driver_close();
     open_settings = settings;
+    open_settings.prefix = settings.prefix ? settings.prefix : "roomstate";
     open_link = link_create(&open_settings, (struct wake_up){wake, NULL}, &problem);
     require(open_link, "no link: %s", problem.text);
     link_start(open_link);

@@ -99,11 +99,9 @@ E2E_TEST(a_missing_file_stops_the_broker)
     }
 }
 
-E2E_TEST(cluster_mode_and_an_evicting_policy_are_named)
+E2E_TEST(an_evicting_policy_is_named)
 {
-    expect_serving_alone(node_start(redis_start(.is_cluster = true)->url, QUICK), "cluster mode");
-    struct node node =
-        node_start(redis_start(.lines = "maxmemory-policy allkeys-lru")->url, QUICK);
+    struct node node = node_start(redis_start(.lines = "maxmemory-policy allkeys-lru")->url, QUICK);
     node_await_reach(node);
     assert_int_equal(broker_log_count(node.broker, "allkeys-lru"), 1);
 }
@@ -165,7 +163,7 @@ int main(void)
         e2e_test(the_acl_user_of_the_manual_may_do_all_that_is_needed),
         e2e_test(tls_with_a_good_certificate_a_wrong_name_and_a_wrong_ca),
         e2e_test(a_missing_file_stops_the_broker),
-        e2e_test(cluster_mode_and_an_evicting_policy_are_named),
+        e2e_test(an_evicting_policy_is_named),
         e2e_test(a_foreign_key_under_the_prefix_is_named_and_left_alone),
         e2e_test(damaged_and_newer_snapshots_are_logged_and_skipped),
         e2e_test(damaged_newer_and_foreign_entries_are_logged_and_skipped),

@@ -142,8 +142,6 @@ E2E_TEST(servers_of_the_wrong_kind_are_named)
     driver_expect_down("it is a replica");
     driver_open(.server = loopback(redis_start(.sentinel_of = master)->port));
     driver_expect_down("it is a Sentinel");
-    driver_open(.server = loopback(redis_start(.is_cluster = true)->port), .database = 1);
-    driver_expect_down("cluster mode");
 }
 
 int main(void)

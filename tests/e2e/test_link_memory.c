@@ -39,6 +39,7 @@ static void fail_each_allocation(const struct redis_server *redis, struct redis_
 {
     const char *value = text_repeat("abc", 4000);
     redis_ask(redis, "SET long %s", value);
+    settings.prefix = "roomstate";
     struct problem problem;
     SSL_CTX *tls = settings.tls ? tls_context_create(&settings, &problem) : NULL;
     long successes = 0;

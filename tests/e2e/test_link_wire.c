@@ -52,7 +52,7 @@ static void greet_connections(void)
         close(connections[i]);
         connections[i] = accept(listener, NULL, NULL);
         hear(connections[i]);
-        say(connections[i], "-NOPERM hello\r\n-ERR unknown command 'INFO'\r\n");
+        say(connections[i], "-NOPERM hello\r\n:0\r\n-ERR unknown command 'INFO'\r\n");
     }
     driver_expect(LINK_UP);
 }

@@ -37,16 +37,14 @@ struct certificate certificate_make(const char *names)
 static const char *listening_lines(const struct redis_server *server)
 {
     struct certificate tls = server->options.tls;
-    if (server->options.is_cluster) {
-        return text("port %d\ncluster-enabled yes\ncluster-port %d\n", server->port,
-                    port_reserve());
-    }
+    const char *bus =
+        server->bus_port ? text("cluster-enabled yes\ncluster-port %d\n", server->bus_port) : "";
     if (!tls.file) {
-        return text("port %d\n", server->port);
+        return text("port %d\n%s", server->port, bus);
     }
     return text("port 0\ntls-port %d\ntls-cert-file %s\ntls-key-file %s\ntls-ca-cert-file %s\n"
-                "tls-auth-clients no\ntls-replication yes\n",
-                server->port, tls.file, tls.key, tls.authority);
+                "tls-auth-clients no\ntls-replication yes\ntls-cluster yes\n%s",
+                server->port, tls.file, tls.key, tls.authority, bus);
 }
 
 static const char *role_lines(struct redis_options options)
@@ -74,6 +72,7 @@ struct redis_server *redis_new(struct redis_options options)
     const char *folder = scratch_folder();
     server->options = options;
     server->port = port_reserve();
+    server->bus_port = options.is_cluster ? port_reserve() : 0;
     server->url = text("%s://127.0.0.1:%d", options.tls.file ? "rediss" : "redis", server->port);
     server->socket_path = text("%s/redis.sock", folder);
     server->config_path = text("%s/redis.conf", folder);

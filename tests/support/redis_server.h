@@ -31,7 +31,8 @@ struct redis_options {
 /* To read, not to set. It is itself a text; the process ends with child_kill_all. */
 struct redis_server {
     int port;
-    pid_t pid; /* 0 while stopped */
+    int bus_port; /* in cluster mode */
+    pid_t pid;    /* 0 while stopped */
     const char *url, *socket_path, *config_path, *log_path;
     struct redis_options options;
 };
