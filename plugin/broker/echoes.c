@@ -133,6 +133,12 @@ void echoes_note_frame(struct echoes *echoes, const struct frame *frame, nanos n
     append(echoes, note);
 }
 
+/* `now` may come from a coarser clock than the note's time, and so be a little behind it. */
+static nanos age_of(const struct note *note, nanos now)
+{
+    return later(now - note->at, 0);
+}
+
 /* How long after the note an equal update may be its echo. */
 static nanos window_of(const struct note *note, bool is_newest, enum origin origin,
                        const struct room_rule *rule)
@@ -180,7 +186,7 @@ static const struct note *match_echo(struct echoes *echoes, uint64_t topic,
         has_newer |= note->kind != NOTE_EVENT;
         if (note->kind != NOTE_UPDATE && note->payload == payload &&
             note->number > position->last[note->kind] &&
-            now - note->at < window_of(note, is_newest, origin, rule)) {
+            age_of(note, now) < window_of(note, is_newest, origin, rule)) {
             match = note;
             *is_current |= is_newest;
         }

@@ -415,7 +415,7 @@ TEST(a_set_that_arrives_late_spares_what_was_counted_after_it)
     free_history(&history);
 }
 
-/* Each broker is one run of a lineage, and takes over half-way through its updates. */
+/* Each broker is one run of a node, and takes over half-way through its updates. */
 static struct history make_history_of_runs(unsigned seed)
 {
     struct history history = {.seed = seed};
