@@ -11,6 +11,11 @@
  * A file that is refused is left as it was. NULL, with a problem, on failure. */
 struct database *database_open(const char *path, struct store_meta *meta, struct problem *problem);
 
+/* Opens the file as it is now, for database_load only. It changes no file, and a broker may go on
+ * saving meanwhile. NULL, with a problem, on failure. */
+struct database *database_open_snapshot(const char *path, struct store_meta *meta,
+                                        struct problem *problem);
+
 /* Takes NULL. Unless something was saved, the file stays as it was found. */
 void database_close(struct database *database);
 

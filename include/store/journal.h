@@ -40,6 +40,10 @@ bool journal_replay(struct journal *journal, uint64_t saved, journal_reader *rep
 bool journal_scan(struct journal *journal, struct bytes file, uint64_t generation,
                   journal_reader *replay, void *context, struct problem *problem);
 
+/* Appends the file that is to hold `generation`, if there is one, to `copy`. For a reader beside a
+ * running broker, which may cut the file short under a mapping. False, with errno set. */
+bool journal_copy(const char *store_path, uint64_t generation, struct buffer *copy);
+
 /* Cuts off what journal_replay passed over, so that appending can go on. False, with errno set. */
 bool journal_resume(const struct journal *journal, uint64_t saved);
 

@@ -1,4 +1,4 @@
-/* Reads the store back into the rooms at start. The broker's thread. */
+/* Reads the store back into the rooms. The broker's thread. */
 #pragma once
 
 #include "room/rooms.h"
@@ -13,3 +13,13 @@ struct database *store_restore(const char *path, struct rooms *rooms, struct sto
 
 /* Sets the restored rooms going, and logs what was found. */
 void store_resume(const char *path, struct rooms *rooms, const struct journal *journal);
+
+enum read_result {
+    READ_DONE,
+    READ_OVERTAKEN, /* by a checkpoint; try again with empty rooms */
+    READ_FAILED,
+};
+
+/* Loads the rooms, journal included, only to look at them. It changes no file, and a broker may be
+ * running on the store. Sets a problem unless it is done. */
+enum read_result store_read(const char *path, struct rooms *rooms, struct problem *problem);

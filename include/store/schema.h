@@ -21,5 +21,8 @@ struct store_meta {
  * `meta` as given. Returns the file's format, or 0 with a problem. */
 int schema_open(sqlite3 *sqlite, struct store_meta *meta, struct problem *problem);
 
+/* The same without writing or the integrity check, which only saving needs. */
+int schema_read(sqlite3 *sqlite, struct store_meta *meta, struct problem *problem);
+
 /* Call within a transaction. It also takes a file from format 1 to format 2. */
 bool schema_write_meta(sqlite3 *sqlite, const struct store_meta *meta);

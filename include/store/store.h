@@ -17,8 +17,8 @@ struct store;
 struct store *store_open(const char *path, struct rooms *rooms, struct wake_up wake_up,
                          struct problem *problem);
 
-/* Saves everything, waits for the disk, and frees the store. Takes NULL. */
-void store_close(struct store *store);
+/* Saves everything, waits for the disk, and frees the store. False if saving failed. Takes NULL. */
+bool store_close(struct store *store);
 
 /* Hands the records so far to the kernel, which is enough to survive kill -9. Call it before an
  * acknowledgement, a frame or a command for Redis leaves. */

@@ -103,6 +103,63 @@ struct database *database_open(const char *path, struct store_meta *meta, struct
     return database;
 }
 
+static bool has_side_file(const char *path, const char *suffix)
+{
+    char name[PATH_MAX + 8];
+    snprintf(name, sizeof name, "%s%s", path, suffix);
+    return access(name, F_OK) == 0;
+}
+
+/* Even a read-only connection creates the WAL and its index, and writes to the index. Each of
+ * these three ways avoids that. A running broker has both files. */
+static bool open_read_only(struct database *database, const char *real_path)
+{
+    bool has_wal = has_side_file(real_path, "-wal");
+    bool has_index = has_side_file(real_path, "-shm");
+    struct buffer uri = {0};
+    buffer_printf(&uri, "file:");
+    for (const char *at = real_path; *at; at++) {
+        buffer_printf(&uri, strchr("%?#", *at) ? "%%%02x" : "%c", *at);
+    }
+    buffer_printf(&uri, !has_wal    ? "?immutable=1"
+                        : has_index ? "?readonly_shm=1"
+                                    : "?vfs=unix-none");
+    buffer_put_byte(&uri, '\0');
+    bool is_open =
+        !uri.failed && sqlite3_open_v2(uri.data, &database->sqlite,
+                                       SQLITE_OPEN_READONLY | SQLITE_OPEN_URI, NULL) == SQLITE_OK;
+    buffer_free(&uri);
+    if (!is_open) {
+        return false;
+    }
+    sqlite3_db_config(database->sqlite, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+    sqlite3_busy_timeout(database->sqlite, 5000);
+    return sql_run(database->sqlite, "PRAGMA locking_mode = %s; BEGIN",
+                   has_index ? "NORMAL" : "EXCLUSIVE");
+}
+
+struct database *database_open_snapshot(const char *path, struct store_meta *meta,
+                                        struct problem *problem)
+{
+    char real_path[PATH_MAX];
+    struct database *database = NULL;
+    if (!realpath(path, real_path) || access(real_path, R_OK) != 0 ||
+        !(database = calloc(1, sizeof *database))) {
+        problem_set(problem, "cannot be read: %m");
+        return NULL;
+    }
+    database->lock = -1;
+    if (open_read_only(database, real_path) || sql_fail(database->sqlite, problem)) {
+        database->found_format = schema_read(database->sqlite, meta, problem);
+    }
+    if (!database->found_format) {
+        database_close(database);
+        return NULL;
+    }
+    database->meta = *meta;
+    return database;
+}
+
 void database_close(struct database *database)
 {
     if (!database) {

@@ -15,6 +15,7 @@
 enum {
     HEADER_SIZE = 28,
     BLOCK_HEADER_SIZE = 16,
+    COPY_SIZE = 1 << 20,
 };
 
 static void make_header(char header[HEADER_SIZE], uint64_t store_id, uint64_t generation)
@@ -25,12 +26,17 @@ static void make_header(char header[HEADER_SIZE], uint64_t store_id, uint64_t ge
     memcpy(end, &sum, sizeof sum);
 }
 
+static int open_file(const char *store_path, uint64_t generation, int flags)
+{
+    char path[PATH_MAX + 8];
+    snprintf(path, sizeof path, "%s.log%d", store_path, (int)(generation % 2));
+    return open(path, flags | O_CLOEXEC, 0600);
+}
+
 bool journal_open(struct journal *journal, const char *store_path)
 {
-    for (int i = 0; i < 2; i++) {
-        char path[PATH_MAX + 8];
-        snprintf(path, sizeof path, "%s.log%d", store_path, i);
-        journal->files[i] = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    for (unsigned i = 0; i < 2; i++) {
+        journal->files[i] = open_file(store_path, i, O_RDWR | O_CREAT);
         if (journal->files[i] < 0) {
             return false;
         }
@@ -174,6 +180,23 @@ bool journal_replay(struct journal *journal, uint64_t saved, journal_reader *rep
         }
     }
     return true;
+}
+
+bool journal_copy(const char *store_path, uint64_t generation, struct buffer *copy)
+{
+    int file = open_file(store_path, generation, O_RDONLY);
+    if (file < 0) {
+        return errno == ENOENT;
+    }
+    ssize_t size = 1;
+    while (size > 0 && buffer_reserve(copy, COPY_SIZE)) {
+        size = read(file, copy->data + copy->size, COPY_SIZE);
+        copy->size += size > 0 ? (size_t)size : 0;
+    }
+    int error = copy->failed ? ENOMEM : errno;
+    close(file);
+    errno = error;
+    return size == 0;
 }
 
 bool journal_resume(const struct journal *journal, uint64_t saved)

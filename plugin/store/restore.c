@@ -79,3 +79,52 @@ void store_resume(const char *path, struct rooms *rooms, const struct journal *j
                    unserved);
     }
 }
+
+static bool has_new_checkpoint(const char *path, const struct store_meta *known)
+{
+    struct store_meta meta;
+    struct problem unused;
+    struct database *database = database_open_snapshot(path, &meta, &unused);
+    bool is_same = database && meta.saved_generation == known->saved_generation;
+    database_close(database);
+    return !is_same;
+}
+
+enum read_result store_read(const char *path, struct rooms *rooms, struct problem *problem)
+{
+    struct store_meta meta;
+    struct database *database = database_open_snapshot(path, &meta, problem);
+    if (!database) {
+        return READ_FAILED;
+    }
+    /* The journal is copied after the snapshot, so that it is not behind it, and the newer file
+     * first, so that no gap opens between the two. Only a checkpoint's end empties one. */
+    uint64_t saved = meta.saved_generation;
+    struct buffer older = {0};
+    struct buffer newer = {0};
+    bool is_copied =
+        (journal_copy(path, saved + 2, &newer) && journal_copy(path, saved + 1, &older)) ||
+        problem_set(problem, "cannot read its journal: %m");
+    enum read_result result = is_copied ? READ_DONE : READ_FAILED;
+    if (is_copied && has_new_checkpoint(path, &meta)) {
+        problem_set(problem, "changes too fast to be read");
+        result = READ_OVERTAKEN;
+    }
+
+    /* In a cluster's journal an old write can follow its deletion, so tombstones must stay. */
+    rooms->has_peers = true;
+    struct restoring restoring = {rooms, problem};
+    struct journal journal = {.store_id = meta.store_id};
+    if (result == READ_DONE && !(database_load(database, restore_room, &restoring, problem) &&
+                                 journal_scan(&journal, buffer_bytes(&older), saved + 1,
+                                              replay_records, &restoring, problem) &&
+                                 journal_scan(&journal, buffer_bytes(&newer), saved + 2,
+                                              replay_records, &restoring, problem))) {
+        /* A broker that has started since does not know of the snapshot, and may write over it. */
+        result = has_new_checkpoint(path, &meta) ? READ_OVERTAKEN : READ_FAILED;
+    }
+    database_close(database);
+    buffer_free(&older);
+    buffer_free(&newer);
+    return result;
+}

@@ -65,10 +65,6 @@ static bool create(sqlite3 *sqlite, const struct store_meta *meta)
 static bool read_meta(sqlite3 *sqlite, int64_t format, struct store_meta *meta,
                       struct problem *problem)
 {
-    /* Taking the write lock for a moment shows another writer, or a file that we cannot write. */
-    if (!sql_run(sqlite, "BEGIN IMMEDIATE; ROLLBACK")) {
-        return sql_fail(sqlite, problem);
-    }
     int64_t numbers[META_COLUMNS] = {0};
     if (!sql_numbers(sqlite, "SELECT * FROM meta", numbers, META_COLUMNS, problem)) {
         return false;
@@ -90,26 +86,40 @@ static bool check_structure(sqlite3 *sqlite, struct problem *problem)
            (is_sound || problem_set(problem, "is damaged: it fails the integrity check"));
 }
 
-int schema_open(sqlite3 *sqlite, struct store_meta *meta, struct problem *problem)
+int schema_read(sqlite3 *sqlite, struct store_meta *meta, struct problem *problem)
 {
-    int64_t found[3] = {0};
-    if (!sql_numbers(sqlite,
-                     "SELECT *, (SELECT count(*) FROM sqlite_master)"
-                     " FROM pragma_application_id, pragma_user_version",
-                     found, 3, problem)) {
+    int64_t found[2] = {0};
+    if (!sql_numbers(sqlite, "SELECT * FROM pragma_application_id, pragma_user_version", found, 2,
+                     problem)) {
         return 0;
     }
     int format = (int)found[1];
-    if (!found[0] && !format && !found[2]) {
-        return create(sqlite, meta) || sql_fail(sqlite, problem) ? STORE_FORMAT : 0;
-    }
     if (found[0] != APPLICATION_ID || format < 1) {
         problem_set(problem, "is damaged, or is another program's database");
     } else if (format > STORE_FORMAT) {
         problem_set(problem, "is from a newer version: it has format %d, and we read %d", format,
                     STORE_FORMAT);
-    } else if (read_meta(sqlite, format, meta, problem) && check_structure(sqlite, problem)) {
+    } else if (read_meta(sqlite, format, meta, problem)) {
         return format;
     }
     return 0;
+}
+
+int schema_open(sqlite3 *sqlite, struct store_meta *meta, struct problem *problem)
+{
+    int64_t is_used = 0;
+    if (!sql_numbers(sqlite,
+                     "SELECT application_id OR user_version OR EXISTS (SELECT * FROM sqlite_master)"
+                     " FROM pragma_application_id, pragma_user_version",
+                     &is_used, 1, problem)) {
+        return 0;
+    }
+    if (!is_used) {
+        return create(sqlite, meta) || sql_fail(sqlite, problem) ? STORE_FORMAT : 0;
+    }
+    int format = schema_read(sqlite, meta, problem);
+    /* Taking the write lock for a moment shows another writer, or a file that we cannot write. */
+    bool is_writable =
+        format && (sql_run(sqlite, "BEGIN IMMEDIATE; ROLLBACK") || sql_fail(sqlite, problem));
+    return is_writable && check_structure(sqlite, problem) ? format : 0;
 }

@@ -6,10 +6,11 @@
 bool sql_fail(sqlite3 *sqlite, struct problem *problem)
 {
     int code = sqlite3_errcode(sqlite);
-    const char *what = code == SQLITE_BUSY || code == SQLITE_LOCKED ? "is locked by another program"
-                       : code == SQLITE_CORRUPT || code == SQLITE_NOTADB || code == SQLITE_ERROR
-                           ? "is damaged"
-                           : "cannot write";
+    const char *what =
+        code == SQLITE_BUSY || code == SQLITE_LOCKED ? "is locked by another program"
+        : code == SQLITE_CORRUPT || code == SQLITE_NOTADB || code == SQLITE_ERROR ? "is damaged"
+        : sqlite3_db_readonly(sqlite, "main") == 1 && code != SQLITE_READONLY     ? "cannot be read"
+                                                                                  : "cannot write";
     return problem_set(problem, "%s: %s", what, sqlite3_errmsg(sqlite));
 }
 

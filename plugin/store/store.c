@@ -271,10 +271,10 @@ static void free_store(struct store *store)
     free(store);
 }
 
-void store_close(struct store *store)
+bool store_close(struct store *store)
 {
     if (!store) {
-        return;
+        return true;
     }
     while (store->rooms->pending.unrecorded_count) {
         rooms_record_oldest(store->rooms);
@@ -291,6 +291,7 @@ void store_close(struct store *store)
         journal_sync(&store->journal);
     }
     free_store(store);
+    return saved;
 }
 
 static bool start_writing(struct store *store, struct wake_up wake_up, struct problem *problem)

@@ -3,7 +3,7 @@ FUZZERS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/fuzz/fuzz_*.c))
 FUZZ_CHOSEN := $(foreach name,$(notdir $(FUZZERS)),$(if $(findstring $(ONLY),$(name))$(if $(ONLY),,all),$(name)))
 
 $(FUZZERS): %: %.o $(BUILD)/libunit.a $(BUILD)/libroomstate.a
-	$(LINK) -fsanitize=fuzzer -o $@ $^ $(LIBRARIES) -ljansson
+	$(LINK) -fsanitize=fuzzer -o $@ $(filter %.o,$^) $(filter %.a,$^) $(LIBRARIES) -ljansson
 
 .PHONY: fuzz
 fuzz: ## Run each fuzzer for FUZZ_SECONDS (10); ONLY=word picks some

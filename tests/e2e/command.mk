@@ -1,0 +1,1 @@
+E2E_PREREQUISITES += $(BUILD)/roomstate
