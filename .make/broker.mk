@@ -8,3 +8,8 @@ broker-copy:
 	@cmp -s /usr/sbin/mosquitto $(MOSQUITTO) || install -D /usr/sbin/mosquitto $(MOSQUITTO)
 
 demo run demo-cluster demo-web e2e-programs bench soak test-package test-browser: $(BROKER_COPY)
+
+# The tests look for this plugin beside the broker, where the copy has none.
+ifdef BROKER_COPY
+test test-e2e: export DYNSEC = $(shell find /usr/lib -maxdepth 2 -name mosquitto_dynamic_security.so)
+endif
