@@ -7,7 +7,9 @@
 #include "redis/link.h"
 
 struct instance {
-    struct config *config;
+    struct config *config;       /* in force */
+    struct config *first_config; /* the store and the link borrow from it to the end */
+    struct config *old_config;   /* while the engine is reloading, or NULL */
     struct engine *engine;
     struct store *store; /* or NULL */
     struct link *link;   /* or NULL */
@@ -15,6 +17,7 @@ struct instance {
     struct bridges bridges;
     struct echoes *echoes;
 
+    bool wants_reload; /* set it, and a tick reads the rules file */
     bool has_ticked;
     bool has_warned_of_no_ticks;
     bool has_published; /* since the last tick */

@@ -4,14 +4,15 @@
 #include "engine/engine.h"
 #include "store/store.h"
 
-#define METRIC_COUNT 11
+#define METRIC_COUNT 12
 
 /* Zero it, then set the first two, which it borrows. `store` may be NULL. */
 struct monitor {
     struct engine *engine;
     const struct store *store;
 
-    uint64_t updates; /* the caller counts these */
+    uint64_t updates;  /* the caller counts these */
+    bool rules_are_ok; /* and sets this */
     uint64_t refused;
     nanos next_at;
     char published[METRIC_COUNT][24];

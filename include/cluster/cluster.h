@@ -19,6 +19,9 @@ void cluster_start(struct cluster *cluster);
 /* Before rooms_destroy. Takes NULL. */
 void cluster_destroy(struct cluster *cluster);
 
+/* Moves the room to the present config (output/rebind.h). False when out of memory. */
+bool cluster_rebind(struct cluster *cluster, struct room *room);
+
 /* Call before a room's state is read or written. False when out of memory. */
 bool cluster_prepare(struct cluster *cluster, struct room *room);
 

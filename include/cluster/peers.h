@@ -1,5 +1,5 @@
 /* The other brokers that are alive, as their batches tell. It keeps `rooms->has_older_peer` up to
- * date. The broker's thread. */
+ * date, and logs when their rules differ from ours. The broker's thread. */
 #pragma once
 
 #include "cluster/wire.h"
@@ -9,8 +9,9 @@ struct peers {
     struct rooms *rooms;
     LIST_HEAD(, peer) list;
     size_t count;
-    bool has_lost_one; /* since the caller last cleared this */
-    nanos check_at;    /* when peers_drop_silent is next due */
+    bool has_lost_one;     /* since the caller last cleared this */
+    bool has_logged_rules; /* that they differ */
+    nanos check_at;        /* when peers_drop_silent is next due */
 };
 
 /* This broker's part in saving snapshots. */

@@ -33,6 +33,8 @@ bool round_rejoin(struct rounds *rounds, struct room *room, bool may_catch_up);
 /* This broker wrote to the room. Returns whether that changed the round. */
 bool round_note_write(struct rounds *rounds, struct room *room, bool is_urgent);
 void round_note_expiry(struct rounds *rounds, struct room *room);
+/* A reload has changed what the room sends, or taken its rule. It rejoins when next served. */
+void round_note_new_rule(struct room *room);
 /* Offers what the Stream lacks now, without waiting for the time. */
 void round_offer(struct rounds *rounds, struct room *room);
 

@@ -5,7 +5,9 @@
 #include "cluster/round.h"
 #include "cluster/snapshots.h"
 
-/* Gives the room a replica of the present history. False when out of memory. */
+/* Moves the room to the present config, if need be. False when out of memory. */
+bool serve_rebind(struct rounds *rounds, struct room *room);
+/* The same, and gives the room a replica of the present history. False when out of memory. */
 bool serve_prepare(struct rounds *rounds, struct room *room);
 /* Does what is due, and sets the room's timer again. It may free the room. */
 void serve_room(struct rounds *rounds, struct room *room);

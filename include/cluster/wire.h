@@ -1,10 +1,12 @@
 /* What brokers write to Redis, format 1. Redis never looks inside. Any thread.
  *
- *   batch    = 1, u64 run id, varint serial, u64 clock, flags, items, u64 checksum
+ *   batch    = 1, u64 run id, varint serial, u64 clock, flags, items, [rules], u64 checksum
  *   item     = kind, sized topic, then by kind:
  *              1 offer  varint deadline, varint sent seq + 1 or 0, sized change
  *              2 claim  byte: 1 to skip a frame that is unchanged, plus 2 if urgent
  *              3 event  sized change
+ *   rules    = 2, 8, u64 hash of the sender's rules, 0. To 0.1.0 this is a claim that did not win,
+ *              which it skips in silence.
  *   snapshot = 1, varint stream id (two), varint seq, varint frame time, u64 frame hash,
  *              varint deadline, flags, change, u64 checksum
  */
@@ -38,6 +40,7 @@ enum batch_flag {
     BATCH_LOADING = 1,          /* the sender is reading the snapshots: do not trim */
     BATCH_LEAVING = 2,          /* its last batch */
     BATCH_KNOWS_OWN_VALUES = 4, /* the sender is newer than 0.1.0 (state/change.h) */
+    BATCH_HAS_RULES = 8,        /* only on the wire, and never in a header */
 };
 
 struct batch_header {
@@ -45,6 +48,7 @@ struct batch_header {
     uint64_t serial;
     stamp clock;
     unsigned flags;
+    uint64_t rules_hash; /* 0: the sender does not say */
 };
 
 enum item_kind {

@@ -30,6 +30,7 @@ struct name_list {
 };
 
 struct block {
+    uint64_t id; /* the same in another config while filter, state topic, fold and field are */
     char *filter;
     struct template *pattern;     /* the filter, parsed */
     struct template *state_topic; /* NULL: the update's topic */

@@ -25,6 +25,9 @@ struct config *config_with_rules(const struct config *config, const char *file, 
 /* Takes NULL. */
 void config_free(struct config *config);
 
+/* NULL if no block has this id. */
+const struct block *config_find_block(const struct config *config, uint64_t id);
+
 bool config_passes_user(const struct config *config, const char *username);
 
 /* Calls `say` with one line for the global options and one for each block. No secrets. */

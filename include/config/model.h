@@ -40,8 +40,9 @@ struct config {
     struct block *blocks;
     size_t block_count;
     struct router *router;
-    char *store_path; /* NULL: no store */
-    char *rules_path; /* NULL: the blocks stand in mosquitto.conf */
+    char *store_path;    /* NULL: no store */
+    char *rules_path;    /* NULL: the blocks stand in mosquitto.conf */
+    uint64_t rules_hash; /* of the blocks, `pass` and `pass_user` as understood; never 0 */
     struct name_list pass_users;
     size_t max_rooms;
     size_t max_state;

@@ -37,6 +37,8 @@ struct engine {
     uint64_t slice;         /* how many frames one tick may send */
     uint64_t updates;       /* since the last tick */
     nanos full_slice_ended; /* 0 unless the last tick had to leave work undone */
+    size_t walk;            /* a cursor through the rooms, to rebind them after a reload */
+    nanos walk_at;          /* when it may go on */
 };
 
 /* Borrows `config`. `secret` must be random, and `run_id` new. `time_of_day` is where stamps begin.
@@ -49,6 +51,16 @@ void engine_destroy(struct engine *engine);
 
 /* Call before the first tick, and after a store has restored the rooms. */
 void engine_start(struct engine *engine);
+
+/* Takes other rules from now on. Borrows `config`, whose global options must be those of the one
+ * before. Rooms follow in slices, and until they have, the engine is reloading: it still borrows
+ * the config before, and takes no further one. */
+void engine_reload(struct engine *engine, const struct config *config);
+
+static inline bool engine_is_reloading(const struct engine *engine)
+{
+    return engine->rooms->unbound_count > 0;
+}
 
 /* When these return, whatever a client is about to be told has been journaled. The first gives
  * false, with a cause and nothing changed, if the update is refused. */

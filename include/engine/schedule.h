@@ -10,6 +10,15 @@ struct schedule {
     struct cluster *cluster; /* or NULL */
 };
 
+/* Call before the room's rule or its presence groups are used (output/rebind.h). False when out of
+ * memory. */
+static inline bool schedule_rebind(struct schedule *schedule, struct room *room)
+{
+    struct rooms *rooms = schedule->frames.rooms;
+    return room_is_bound(rooms, room) ||
+           (schedule->cluster ? cluster_rebind(schedule->cluster, room) : solo_rebind(rooms, room));
+}
+
 /* Call before the room's state is read or written. False when out of memory. */
 static inline bool schedule_prepare(struct schedule *schedule, struct room *room)
 {

@@ -3,6 +3,9 @@
 
 #include "output/frame.h"
 
+/* Moves the room to the present config, if need be. False when out of memory. */
+bool solo_rebind(struct rooms *rooms, struct room *room);
+
 /* This broker wrote to the room's state. */
 void solo_changed(struct frames *frames, struct room *room, bool is_urgent);
 

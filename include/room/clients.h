@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "config/config.h"
 #include "fold/field.h"
 #include "room/room.h"
 
@@ -32,6 +33,7 @@ struct presence_group {
     size_t count;
     size_t depth;
     const struct block *block; /* that took the first of them */
+    bool has_other_blocks;     /* some came through another one */
     struct room *room;         /* the key: this pointer, then the field's keys */
     char keys[];
 };
@@ -40,7 +42,8 @@ struct membership {
     struct table_entry entry;
     LIST_ENTRY(membership) of_client;
     LIST_ENTRY(membership) of_group;
-    nanos renewed_at; /* when the client last published there */
+    nanos renewed_at;  /* when the client last published there */
+    uint64_t block_id; /* and through which block */
     struct membership_key {
         struct client *client;
         struct presence_group *group;
@@ -73,11 +76,24 @@ struct membership *membership_find(const struct clients *clients, struct client 
 struct membership *membership_add(struct clients *clients, struct client *client, struct room *room,
                                   const struct block *block, struct field field);
 
+static inline void membership_renew(struct membership *membership, const struct block *block,
+                                    nanos now)
+{
+    membership->renewed_at = now;
+    membership->block_id = block->id;
+    membership->key.group->has_other_blocks |= block != membership->key.group->block;
+}
+
 /* It frees the group with its last member. */
 void membership_remove(struct clients *clients, struct membership *membership);
 
 /* Ends the room's memberships that were last renewed before then. */
 void room_end_memberships(struct clients *clients, struct room *room, nanos before);
+
+/* For a room whose rule is of `config` already: moves its groups to the blocks there, and ends the
+ * memberships whose block is gone. Returns whether there were any. */
+bool room_rebind_memberships(struct clients *clients, struct room *room,
+                             const struct config *config);
 
 /* A writer's will may have replaced the retained frame behind the plugin's back. So once the last
  * writer is gone, the next frame is sent even if it is unchanged. `client` may be NULL. */

@@ -4,6 +4,9 @@
 
 #include "room/rooms.h"
 
+/* Whether the state has any headcount, of 0 too. */
+bool presence_is_in(const struct state *state);
+
 /* Writes this broker's headcounts, zeroes those of brokers that are gone, and deletes members under
  * a capture that are at 0. It costs a walk of the room's presences, and schedules no frame.
  * `changed` may be NULL. False when out of memory. */

@@ -17,7 +17,7 @@ struct output {
     uint32_t timer;      /* when it next needs attention (base/timers.h) */
     bool unsent : 1;     /* the state has more than the last frame */
     bool must_send : 1;  /* even if unchanged */
-    bool restored : 1;   /* from the store, and not published since */
+    bool restored : 1;   /* from the store or under new rules, and not published since */
 };
 
 /* What the whole state is. Updates that wait in the pending log never change this. */
@@ -36,6 +36,7 @@ struct room {
     uint8_t content;
     bool unsaved : 1;             /* on the recorder's list */
     bool has_stale_presence : 1;  /* to be corrected before it is shown */
+    bool generation : 1;          /* of the config that it points into (output/rebind.h) */
     const struct room_rule *rule; /* NULL: no block produces it, so it is kept but not served */
     struct state state;
     nanos last_update;    /* on any broker; may be late but never early, as expiry counts from it */

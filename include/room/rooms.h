@@ -22,6 +22,8 @@ struct identity {
 
 struct rooms {
     const struct config *config;
+    bool generation;      /* flips with each reload (output/rebind.h) */
+    size_t unbound_count; /* of rooms that still point into the config before */
     struct log log;
     struct hlc clock;
     struct identity identity;
@@ -32,8 +34,9 @@ struct rooms {
     void *is_alive_context;
 
     struct table table;
-    size_t served_count; /* of rooms that exist and have a rule */
-    size_t due_count;    /* of rooms with a frame waiting */
+    size_t served_count;   /* of rooms that exist and have a rule */
+    size_t unserved_count; /* of those that exist and have none */
+    size_t due_count;      /* of rooms with a frame waiting */
     struct timers timers;
     struct pending_logs pending;
     struct clients clients;
@@ -55,6 +58,17 @@ void rooms_destroy(struct rooms *rooms);
 static inline struct room *rooms_find(const struct rooms *rooms, struct bytes topic)
 {
     return (struct room *)table_find(&rooms->table, topic);
+}
+
+static inline bool room_is_bound(const struct rooms *rooms, const struct room *room)
+{
+    return room->generation == rooms->generation;
+}
+
+/* Where a room with this rule, or with none, is counted while it exists. */
+static inline size_t *rooms_count_of(struct rooms *rooms, const struct room_rule *rule)
+{
+    return rule ? &rooms->served_count : &rooms->unserved_count;
 }
 
 /* Adds an empty room. The caller must see that it is served or forgotten. NULL without memory. */

@@ -170,15 +170,24 @@ static int on_disconnect(int event, void *data, void *context)
     return MOSQ_ERR_SUCCESS;
 }
 
-/* Never an ACL or authentication event: merely listening to one changes who is let in. Nor the
- * reload event, which brings no options, and to which either answer does harm on some version. */
+/* The next tick does the work, once however many listeners name the plugin. On 2.0 any answer but
+ * "defer" keeps the broker from reloading its ACLs and passwords. On 2.1 that answer stops it. */
+static int on_reload(int event, void *data, void *context)
+{
+    (void)event;
+    (void)data;
+    struct instance *instance = ((struct load *)context)->instance;
+    instance->wants_reload = instance->config->rules_path;
+    return broker_is_2_0() ? MOSQ_ERR_PLUGIN_DEFER : MOSQ_ERR_SUCCESS;
+}
+
+/* Never an ACL or authentication event: merely listening to one changes who is let in. */
 static const struct {
     int event;
     MOSQ_FUNC_generic_callback callback;
 } EVENTS[] = {
-    {MOSQ_EVT_MESSAGE, on_message},
-    {MOSQ_EVT_TICK, on_early_tick},
-    {MOSQ_EVT_DISCONNECT, on_disconnect},
+    {MOSQ_EVT_MESSAGE, on_message},        {MOSQ_EVT_TICK, on_early_tick},
+    {MOSQ_EVT_RELOAD, on_reload},          {MOSQ_EVT_DISCONNECT, on_disconnect},
     {EVENT_CLIENT_OFFLINE, on_disconnect},
 };
 

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "broker/publisher.h"
 #include "broker/waker.h"
+#include "config/load.h"
 
 #include <sodium.h>
 #include <stdlib.h>
@@ -116,7 +117,8 @@ static bool build(struct instance *instance, struct problem *problem)
                store_open(config->store_path, instance->engine->rooms, waker_for_mail, problem)))) {
         return false;
     }
-    instance->monitor = (struct monitor){.engine = instance->engine, .store = instance->store};
+    instance->monitor = (struct monitor){
+        .engine = instance->engine, .store = instance->store, .rules_are_ok = true};
     return true;
 }
 
@@ -128,7 +130,7 @@ struct instance *instance_create(struct config *config, struct problem *problem)
         problem_no_memory(problem);
         return NULL;
     }
-    instance->config = config;
+    instance->config = instance->first_config = config;
     if (!build(instance, problem)) {
         instance_destroy(instance);
         return NULL;
@@ -136,10 +138,62 @@ struct instance *instance_create(struct config *config, struct problem *problem)
     return instance;
 }
 
+static void retire(const struct instance *instance, struct config *config)
+{
+    if (config != instance->first_config) {
+        config_free(config);
+    }
+}
+
+static void reload(struct instance *instance)
+{
+    struct log log = instance->engine->rooms->log;
+    struct problem problem;
+    struct config *config = config_reload(instance->config, &problem);
+    instance->monitor.rules_are_ok = config;
+    if (!config) {
+        log_printf(log, SEVERITY_WARNING, "%s; the rules stay as they were", problem.text);
+    } else if (config->rules_hash == instance->config->rules_hash) {
+        log_printf(log, SEVERITY_NOTICE, "read the rules again from %s: no change",
+                   config->rules_path);
+        config_free(config);
+    } else {
+        log_printf(log, SEVERITY_NOTICE, "read the rules again from %s", config->rules_path);
+        config_describe(config, log_notice, instance);
+        instance->old_config = instance->config;
+        instance->config = config;
+        engine_reload(instance->engine, config);
+        waker_advance(0);
+    }
+}
+
+/* Rooms can point into only two configs, so a reload waits for the one before it to finish. */
+static void step_reload(struct instance *instance)
+{
+    const struct rooms *rooms = instance->engine->rooms;
+    if (instance->old_config && !engine_is_reloading(instance->engine)) {
+        retire(instance, instance->old_config);
+        instance->old_config = NULL;
+        log_printf(rooms->log, SEVERITY_NOTICE, "the new rules serve %zu rooms",
+                   rooms->served_count);
+        if (rooms->unserved_count) {
+            log_printf(
+                rooms->log, SEVERITY_WARNING,
+                "%zu rooms are passed, or no block produces them; they are kept but not served",
+                rooms->unserved_count);
+        }
+    }
+    if (instance->wants_reload && !instance->old_config) {
+        instance->wants_reload = false;
+        reload(instance);
+    }
+}
+
 void instance_tick(struct instance *instance)
 {
     /* Held updates and metrics are no reason to wake the broker: its idle ticks will do. */
     nanos start = waker_now();
+    step_reload(instance);
     echoes_step(instance->echoes, start);
     if (!waker_is_due(start) && start < instance->monitor.next_at) {
         return;
@@ -186,6 +240,8 @@ void instance_destroy(struct instance *instance)
     engine_destroy(instance->engine);
     echoes_destroy(instance->echoes);
     bridges_fini(&instance->bridges);
-    config_free(instance->config);
+    retire(instance, instance->config);
+    retire(instance, instance->old_config);
+    config_free(instance->first_config);
     free(instance);
 }

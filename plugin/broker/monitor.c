@@ -45,6 +45,7 @@ static void publish_metrics(struct monitor *monitor)
         {TOPIC("updates/refused"), monitor->refused},
         {TOPIC("frames/sent"), frames->sent},
         {TOPIC("memory"), memory_used()},
+        {TOPIC("rules/ok"), monitor->rules_are_ok},
         {TOPIC("store/ok"), monitor->store && store_is_ok(monitor->store)},
         {TOPIC("redis/connected"), cluster && cluster_is_live(cluster)},
         {TOPIC("redis/nodes"), cluster ? cluster_node_count(cluster) : 0},

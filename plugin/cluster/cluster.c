@@ -96,6 +96,11 @@ void cluster_destroy(struct cluster *cluster)
     }
 }
 
+bool cluster_rebind(struct cluster *cluster, struct room *room)
+{
+    return serve_rebind(&cluster->rounds, room);
+}
+
 bool cluster_prepare(struct cluster *cluster, struct room *room)
 {
     if (!serve_prepare(&cluster->rounds, room)) {
@@ -331,7 +336,9 @@ static void correct_presence(void *context, struct table_entry *entry)
 {
     struct cluster *cluster = context;
     struct room *room = (struct room *)entry;
-    if (room->rule && room->rule->presence_fields.count && room_exists(room)) {
+    if (!cluster_rebind(cluster, room)) {
+        room->has_stale_presence = true;
+    } else if (room->rule && room->rule->presence_fields.count && room_exists(room)) {
         room->has_stale_presence = true; /* so that a failure is made up for before its frame */
         bool changed = false;
         if (serve_prepare(&cluster->rounds, room) &&

@@ -51,6 +51,7 @@ void outbox_flush(struct outbox *outbox, unsigned flags)
         .serial = ++outbox->sent,
         .clock = hlc_next(&rooms->clock),
         .flags = flags | BATCH_KNOWS_OWN_VALUES | (sync->phase < PHASE_FULL ? BATCH_LOADING : 0U),
+        .rules_hash = rooms->config->rules_hash,
     };
     struct buffer batch = {0};
     wire_put_batch(&batch, &header, buffer_bytes(&outbox->items));

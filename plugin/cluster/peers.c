@@ -1,18 +1,22 @@
 #include "cluster/peers.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 #define MAX_SILENCE (6 * SECOND)
 #define CHECK_PERIOD (500 * MILLISECOND)
 /* A broker that never finishes loading must not keep the Stream from being trimmed for ever. */
 #define MAX_LOADING (5 * MINUTE)
+/* Time to reload one broker after another. */
+#define RULES_PATIENCE (3 * SECOND)
 
 struct peer {
     LIST_ENTRY(peer) link;
     uint64_t run_id;
     nanos seen_at;
-    nanos loading_since; /* 0: it is not */
-    bool is_older;       /* it runs 0.1.0 */
+    nanos loading_since;     /* 0: it is not */
+    nanos other_rules_since; /* 0: it has ours, or does not say */
+    bool is_older;           /* it runs 0.1.0 */
 };
 
 static struct peer *find(const struct peers *peers, uint64_t run_id)
@@ -60,6 +64,40 @@ void peers_drop_silent(struct peers *peers)
     }
 }
 
+static void log_if_rules_agree(struct peers *peers)
+{
+    for (const struct peer *peer = LIST_FIRST(&peers->list); peer; peer = LIST_NEXT(peer, link)) {
+        if (peer->other_rules_since) {
+            return;
+        }
+    }
+    peers->has_logged_rules = false;
+    log_printf(peers->rooms->log, SEVERITY_NOTICE,
+               "the cluster's brokers have the same rules again");
+}
+
+static void compare_rules(struct peers *peers, struct peer *peer, uint64_t theirs)
+{
+    const struct rooms *rooms = peers->rooms;
+    uint64_t ours = rooms->config->rules_hash;
+    if (!theirs || theirs == ours) {
+        peer->other_rules_since = 0;
+        if (peers->has_logged_rules) {
+            log_if_rules_agree(peers);
+        }
+    } else if (!peer->other_rules_since) {
+        peer->other_rules_since = rooms->clock.now;
+    } else if (!peers->has_logged_rules &&
+               peer->seen_at - peer->other_rules_since >= RULES_PATIENCE) {
+        peers->has_logged_rules = true;
+        log_printf(
+            rooms->log, SEVERITY_WARNING,
+            "the rules differ within the cluster: this broker's have the checksum %016" PRIx64
+            ", another's %016" PRIx64,
+            ours, theirs);
+    }
+}
+
 void peers_note(struct peers *peers, const struct batch_header *batch, nanos seen_at)
 {
     nanos now = peers->rooms->clock.now;
@@ -83,6 +121,7 @@ void peers_note(struct peers *peers, const struct batch_header *batch, nanos see
         peers->count++;
     }
     peer->seen_at = later(peer->seen_at, seen_at);
+    compare_rules(peers, peer, batch->rules_hash);
     if (!(batch->flags & BATCH_LOADING)) {
         peer->loading_since = 0;
     } else if (!peer->loading_since) {

@@ -146,6 +146,13 @@ void round_note_expiry(struct rounds *rounds, struct room *room)
     need_offer(round_of(room));
 }
 
+void round_note_new_rule(struct room *room)
+{
+    struct round *round = round_of(room);
+    round->session = 0;
+    round->standing = round->standing == BEHIND ? LEVEL : round->standing;
+}
+
 /* Updates that come after the last offer wait for the next frame, so the margin stays small. */
 static nanos last_offer_time(const struct rounds *rounds, const struct room *room)
 {
@@ -555,8 +562,9 @@ bool round_rejoin(struct rounds *rounds, struct room *room, bool may_catch_up)
     if (!sync_is_live(rounds->sync) || round_is_in_step(rounds, room)) {
         return true;
     }
+    /* Also without a rule: brokers that have one must stop counting our clients. */
     bool has_presence =
-        room->rule && (room->has_stale_presence || room->rule->presence_fields.count);
+        room->has_stale_presence || (room->rule && room->rule->presence_fields.count);
     if (!replica_drop_stale(rounds->replicas, room) ||
         (has_presence && !presence_correct(rounds->rooms, room, NULL))) {
         return false;

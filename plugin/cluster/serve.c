@@ -2,14 +2,27 @@
 
 #include "cluster/ages.h"
 #include "output/expiry.h"
+#include "output/rebind.h"
 #include "room/flush.h"
 
 /* After an outage, others need time to offer the updates that keep a room from expiring. */
 #define EXPIRY_HOLD (6 * SECOND)
 
+bool serve_rebind(struct rounds *rounds, struct room *room)
+{
+    if (room_is_bound(rounds->rooms, room)) {
+        return true;
+    }
+    enum rebinding result = room_rebind(rounds->rooms, room);
+    if (result == REBINDING_RESTART && room->replica) {
+        round_note_new_rule(room);
+    }
+    return result != REBINDING_FAILED;
+}
+
 bool serve_prepare(struct rounds *rounds, struct room *room)
 {
-    if (!room->replica && !round_create(room)) {
+    if (!serve_rebind(rounds, room) || (!room->replica && !round_create(room))) {
         return false;
     }
     if (room->replica->history == rounds->replicas->history) {
@@ -122,6 +135,9 @@ static bool take_event(struct rounds *rounds, struct room *room, const struct it
             return false;
         }
         snapshots_note_change(rounds->snapshots, room->replica);
+    } else if (room_exists(room) && sync_is_live(rounds->sync)) {
+        room_note_update(rounds->rooms, room,
+                         rounds->rooms->clock.now); /* a reload may add expiry */
     }
     /* Events are not replayed, and their own broker sent them already. */
     if (room->rule && sync_is_live(rounds->sync) && !inbox_batch_is_ours(rounds->inbox)) {

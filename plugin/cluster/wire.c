@@ -3,6 +3,8 @@
 #include "base/checksum.h"
 #include "state/validate.h"
 
+#define RULES_SIZE 11
+
 enum claim_flag {
     CLAIM_SKIPS_UNCHANGED = 1,
     CLAIM_URGENT = 2,
@@ -116,9 +118,26 @@ void wire_put_batch(struct buffer *out, const struct batch_header *header, struc
     buffer_put_u64(out, header->run_id);
     buffer_put_varint(out, header->serial);
     buffer_put_u64(out, (uint64_t)header->clock);
-    buffer_put_byte(out, header->flags);
+    buffer_put_byte(out, header->flags | (header->rules_hash ? BATCH_HAS_RULES : 0U));
     buffer_put(out, items);
+    if (header->rules_hash) {
+        uint64_t hash = htole64(header->rules_hash);
+        wire_put_item(out,
+                      &(struct item){.kind = ITEM_CLAIM, .topic = {(char *)&hash, sizeof hash}});
+    }
     seal(out, start);
+}
+
+/* Takes it off the end of the items. */
+static uint64_t take_rules_hash(struct reader *items)
+{
+    struct reader rules = *items;
+    *items = reader_of(read_bytes(&rules, rules.left - RULES_SIZE));
+    struct item claim;
+    bool is_whole = wire_read_item(&rules, &claim) && claim.kind == ITEM_CLAIM && !rules.left;
+    struct reader hash = reader_of(claim.topic);
+    items->failed = !is_whole;
+    return read_u64(&hash);
 }
 
 enum wire_result wire_read_batch(struct bytes blob, struct batch_header *header,
@@ -129,6 +148,8 @@ enum wire_result wire_read_batch(struct bytes blob, struct batch_header *header,
     header->serial = read_varint(items);
     header->clock = as_stamp(items, read_u64(items));
     header->flags = read_byte(items);
+    header->rules_hash = header->flags & BATCH_HAS_RULES ? take_rules_hash(items) : 0;
+    header->flags &= ~(unsigned)BATCH_HAS_RULES;
     return result == WIRE_OK && items->failed ? WIRE_DAMAGED : result;
 }
 

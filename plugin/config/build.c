@@ -1,5 +1,6 @@
 #include "config/build.h"
 
+#include "base/checksum.h"
 #include "config/redis_settings.h"
 #include "config/router.h"
 #include "fold/fold.h"
@@ -73,10 +74,44 @@ static void fill(void *target, enum option_owner owner, const struct scope *scop
     }
 }
 
+/* By what the values mean, so that `1s` and `1000ms` are the same. */
+static uint64_t hash_option(const struct scope *scope, enum option_id id, uint64_t hash)
+{
+    for (const struct setting *setting = scope->of[id]; setting; setting = setting->next) {
+        struct text understood = {0};
+        setting_write(&understood, setting);
+        bool is_text = options[id].form && !setting->off;
+        hash = checksum(bytes_of(options[id].name), hash);
+        hash = checksum(bytes_of(is_text ? setting->text : understood.data), hash);
+    }
+    return hash;
+}
+
+static uint64_t hash_rules(const struct parsed_options *parsed)
+{
+    uint64_t hash = 0;
+    for (enum option_id id = 0; id < OPTION_COUNT; id++) {
+        hash = options[id].is_rule ? hash_option(&parsed->globals, id, hash) : hash;
+    }
+    for (size_t i = 0; i < parsed->block_count; i++) {
+        for (enum option_id id = 0; id < OPTION_COUNT; id++) {
+            hash = hash_option(&parsed->blocks[i].effective, id, hash);
+        }
+    }
+    return hash | 1;
+}
+
+static uint64_t block_id(const struct scope *scope)
+{
+    uint64_t hash = hash_option(scope, OPTION_STATE_TOPIC, hash_option(scope, OPTION_ROOM, 0));
+    return hash_option(scope, OPTION_FIELD, hash_option(scope, OPTION_FOLD, hash));
+}
+
 static void build_block(struct arena *arena, const struct parsed_block *from, struct block *block,
                         struct room_rule *rule)
 {
     *block = (struct block){
+        .id = block_id(&from->effective),
         .pattern = from->filter,
         .state_topic = from->state_topic,
         .field = from->field,
@@ -114,6 +149,7 @@ struct config *config_build(const struct parsed_options *parsed)
     }
     const struct scope *globals = &parsed->globals;
     config->router = router_build(config, globals->of[OPTION_PASS]);
+    config->rules_hash = hash_rules(parsed);
     fill(config, OWNER_PLUGIN, globals);
     if (!globals->of[OPTION_STORE]) {
         arena_abort(arena, parsed->lines,

@@ -58,6 +58,16 @@ void config_free(struct config *config)
     }
 }
 
+const struct block *config_find_block(const struct config *config, uint64_t id)
+{
+    for (size_t i = 0; i < config->block_count; i++) {
+        if (config->blocks[i].id == id) {
+            return &config->blocks[i];
+        }
+    }
+    return NULL;
+}
+
 bool config_passes_user(const struct config *config, const char *username)
 {
     for (size_t i = 0; username && i < config->pass_users.count; i++) {

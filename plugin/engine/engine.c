@@ -1,5 +1,6 @@
 #include "engine/engine.h"
 
+#include "output/rebind.h"
 #include "room/flush.h"
 #include "room/presence.h"
 
@@ -19,6 +20,7 @@ enum {
     MAX_SLICE = 1024,
     JOURNAL_SIZE = 64 << 10, /* of records in memory */
     MANY_DUE = 64,
+    WALK_BUCKETS = 8,      /* in one step, unless a room is rebound before */
     MAX_UNRECORDED = 2048, /* logs, since one acknowledgement may have to wait for them all */
 };
 
@@ -78,6 +80,39 @@ void engine_start(struct engine *engine)
     read_clock(engine);
     if (engine->schedule.cluster) {
         cluster_start(engine->schedule.cluster);
+    }
+}
+
+void engine_reload(struct engine *engine, const struct config *config)
+{
+    rooms_switch_config(engine->rooms, config);
+    engine->rest = rest_for(config);
+    engine->rest_until = 0;
+    engine->walk = 0;
+}
+
+static nanos walk_time(const struct engine *engine)
+{
+    return engine_is_reloading(engine) ? engine->walk_at : NEVER;
+}
+
+static void rebind_room(void *context, struct table_entry *entry)
+{
+    struct engine *engine = context;
+    if (!schedule_rebind(&engine->schedule, (struct room *)entry)) {
+        engine->walk_at = engine->rooms->clock.now + RETRY_DELAY;
+    }
+}
+
+/* It starts over for the rooms that memory did not suffice for. */
+static void walk_on(struct engine *engine)
+{
+    const struct rooms *rooms = engine->rooms;
+    size_t unbound = rooms->unbound_count;
+    for (int i = 0; i < WALK_BUCKETS && rooms->unbound_count == unbound; i++) {
+        if (!table_step(&rooms->table, &engine->walk, rebind_room, engine)) {
+            engine->walk = 0;
+        }
     }
 }
 
@@ -148,7 +183,7 @@ static nanos rooms_time(const struct engine *engine)
 nanos engine_wake_time(const struct engine *engine)
 {
     const struct host *host = &engine->host;
-    nanos at = earlier(rooms_time(engine), journal_time(engine));
+    nanos at = earlier(earlier(rooms_time(engine), walk_time(engine)), journal_time(engine));
     /* Waking a little after the oldest log is due takes many at once. */
     at = earlier(at - JOURNAL_PERIOD, pending_time(engine->rooms)) + JOURNAL_PERIOD;
     at = host->store_wake_time ? earlier(at, host->store_wake_time(host->context)) : at;
@@ -180,6 +215,10 @@ static bool step(struct engine *engine)
     }
     if (pending_time(rooms) <= rooms->clock.now) {
         rooms_record_oldest(rooms);
+        worked = true;
+    }
+    if (walk_time(engine) <= rooms->clock.now) {
+        walk_on(engine);
         worked = true;
     }
     return (host->step_store && host->step_store(host->context)) || worked;

@@ -70,7 +70,8 @@ static bool locate(struct updater *updater, struct job *job, struct bytes *topic
         return problem_set(job->cause, "a topic level may not be named _value");
     }
     job->room = rooms_find(updater->rooms, *topic);
-    return true;
+    return !job->room || schedule_rebind(updater->schedule, job->room) ||
+           problem_no_memory(job->cause);
 }
 
 static bool may_create(const struct rooms *rooms, const struct block *block, struct bytes topic,
@@ -310,7 +311,7 @@ static bool apply_as_client(struct updater *updater, struct job *job)
         if (!membership) {
             return problem_no_memory(job->cause);
         }
-        membership->renewed_at = rooms->clock.now;
+        membership_renew(membership, job->block, rooms->clock.now);
         job->headcount = membership->key.group->count;
     }
     if (!parse_and_write(updater, job)) {
@@ -364,7 +365,7 @@ static void leave(struct updater *updater, struct membership *membership)
                       match_is_captured(&room->rule->presence_fields, job.field);
     membership_remove(&rooms->clients, membership);
 
-    bool done = !updater->parsed.failed && !updater->scratch.failed &&
+    bool done = room_is_bound(rooms, room) && !updater->parsed.failed && !updater->scratch.failed &&
                 schedule_prepare(updater->schedule, room);
     if (done && may_vanish) {
         done = presence_correct_at(rooms, room, job.field);
@@ -388,7 +389,13 @@ void update_disconnect(struct updater *updater, const void *connection)
     struct client *client = client_find(&updater->rooms->clients, connection, false);
     if (client) {
         while (!LIST_EMPTY(&client->memberships)) {
-            leave(updater, LIST_FIRST(&client->memberships));
+            struct membership *membership = LIST_FIRST(&client->memberships);
+            struct room *room = membership->key.group->room;
+            /* Rebinding may end the membership. Without memory for it, the count is put right
+             * later. */
+            if (room_is_bound(updater->rooms, room) || !schedule_rebind(updater->schedule, room)) {
+                leave(updater, membership);
+            }
         }
         client_end(&updater->rooms->clients, client);
     }

@@ -17,6 +17,9 @@ void room_put_off_expiry(struct rooms *rooms, struct room *room, stamp event_at)
 {
     if (room_exists(room) && room->rule->expire) {
         state_note_event(&room->state, event_at);
+    }
+    /* Without `expire` too, since a reload may bring one. */
+    if (room_exists(room)) {
         room_note_update(rooms, room, rooms->clock.now);
     }
 }

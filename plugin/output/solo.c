@@ -1,6 +1,7 @@
 #include "output/solo.h"
 
 #include "output/expiry.h"
+#include "output/rebind.h"
 #include "room/presence.h"
 
 static void resume(struct rooms *rooms, struct room *room)
@@ -16,17 +17,36 @@ static void resume(struct rooms *rooms, struct room *room)
     }
 }
 
+bool solo_rebind(struct rooms *rooms, struct room *room)
+{
+    return room_is_bound(rooms, room) || room_rebind(rooms, room) != REBINDING_FAILED;
+}
+
+/* For a room without a rule. Only a reload can bring one back before the next start. */
+static void set_aside(struct rooms *rooms, struct room *room)
+{
+    room_wake_at(rooms, room, NEVER);
+    if (!rooms->config->rules_path) {
+        /* Its place is the store. Saving it brings it back here. */
+        if (!room->unsaved) {
+            room_free(rooms, room);
+        }
+    } else if (!room_exists(room) && !room->output.unsent) {
+        room_forget(rooms, room);
+    }
+}
+
 void solo_serve(struct frames *frames, struct room *room)
 {
     struct rooms *rooms = frames->rooms;
     const struct output *output = &room->output;
     nanos now = rooms->clock.now;
+    if (!solo_rebind(rooms, room)) {
+        room_wake_at(rooms, room, now + RETRY_DELAY);
+        return;
+    }
     if (!room->rule) {
-        /* Its place is the store. Saving it brings it back here. */
-        room_wake_at(rooms, room, NEVER);
-        if (!room->unsaved) {
-            room_free(rooms, room);
-        }
+        set_aside(rooms, room);
         return;
     }
     if (output->restored && room_expires_at(room) > now) {

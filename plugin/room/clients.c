@@ -132,6 +132,38 @@ void room_end_memberships(struct clients *clients, struct room *room, nanos befo
     }
 }
 
+/* NULL if the block is gone, or has stopped feeding this room. */
+static const struct block *successor(const struct config *config, const struct room *room,
+                                     uint64_t id)
+{
+    const struct block *block = config_find_block(config, id);
+    return block && block->rule == room->rule ? block : NULL;
+}
+
+bool room_rebind_memberships(struct clients *clients, struct room *room,
+                             const struct config *config)
+{
+    size_t count_before = clients->memberships.count;
+    for (struct presence_group *group, *next_group = LIST_FIRST(&room->groups);
+         (group = next_group);) {
+        next_group = LIST_NEXT(group, of_room);
+        group->block = successor(config, room, group->block->id);
+        if (group->block && !group->has_other_blocks) {
+            continue;
+        }
+        for (struct membership *member, *next = LIST_FIRST(&group->memberships); (member = next);) {
+            next = LIST_NEXT(member, of_group);
+            const struct block *block = successor(config, room, member->block_id);
+            if (block) {
+                group->block = block;
+            } else {
+                membership_remove(clients, member);
+            }
+        }
+    }
+    return clients->memberships.count != count_before;
+}
+
 void room_set_last_writer(struct room *room, struct client *client)
 {
     struct client *before = room->last_writer;

@@ -56,9 +56,9 @@ static void correct_shares(struct correction *correction, const struct node *nod
     }
 }
 
-static bool has_presence(const struct summary *summary)
+bool presence_is_in(const struct state *state)
 {
-    return summary->kinds & 1U << SHARE_HEADCOUNT;
+    return state_summary(state)->kinds & 1U << SHARE_HEADCOUNT;
 }
 
 static bool is_more_than_tombstones(const struct summary *summary)
@@ -187,7 +187,7 @@ bool presence_correct(struct rooms *rooms, struct room *room, bool *changed)
     bool has_fields = room->rule && room->rule->presence_fields.count;
     bool done = room_flush(rooms, room) &&
                 (!rooms->has_peers || restore_shares(rooms, room, &is_changed)) &&
-                ((!has_fields && !has_presence(state_summary(&room->state))) ||
+                ((!has_fields && !presence_is_in(&room->state)) ||
                  correct_state(rooms, room, bytes_of(""), &is_changed));
     room->has_stale_presence = !done;
     if (changed) {

@@ -186,31 +186,24 @@ enum restore_result rooms_replay(struct rooms *rooms, struct bytes records)
     return in.failed ? RESTORE_DAMAGED : result;
 }
 
-struct resuming {
-    struct rooms *rooms;
-    size_t unserved;
-};
-
 static void resume_room(void *context, struct table_entry *entry)
 {
-    struct resuming *resuming = context;
+    struct rooms *rooms = context;
     struct room *room = (struct room *)entry;
     /* Only now: stamps in the journal may have been moved back by a later record. */
-    hlc_observe(&resuming->rooms->clock, room->state.header.newest);
+    hlc_observe(&rooms->clock, room->state.header.newest);
     room->output.restored = true;
     room->has_stale_presence = true;
     if (room->output.unsent && room->rule) {
-        room_set_due(resuming->rooms, room, resuming->rooms->clock.now);
+        room_set_due(rooms, room, rooms->clock.now);
     }
-    resuming->unserved += room_exists(room) && !room->rule;
-    room_wake_at(resuming->rooms, room, resuming->rooms->clock.now);
+    room_wake_at(rooms, room, rooms->clock.now);
 }
 
 size_t rooms_resume(struct rooms *rooms)
 {
-    struct resuming resuming = {.rooms = rooms};
-    for (size_t cursor = 0; table_step(&rooms->table, &cursor, resume_room, &resuming);) {
+    for (size_t cursor = 0; table_step(&rooms->table, &cursor, resume_room, rooms);) {
     }
     rooms->recorder.is_on = true;
-    return resuming.unserved;
+    return rooms->unserved_count;
 }

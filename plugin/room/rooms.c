@@ -62,6 +62,7 @@ struct room *rooms_add(struct rooms *rooms, struct bytes topic, const struct roo
                             : NULL;
     if (room) {
         room->rule = rule;
+        room->generation = rooms->generation;
     }
     return room;
 }
@@ -108,7 +109,7 @@ void room_set_state(struct rooms *rooms, struct room *room, struct state state)
                              room_exists(room) ? top.cleared - rooms->clock.offset : NEVER);
     }
     state_replace(&room->state, state);
-    rooms->served_count += room->rule ? (size_t)(room_exists(room) - existed) : 0;
+    *rooms_count_of(rooms, room->rule) += (size_t)(room_exists(room) - existed);
     if (room_exists(room) && !room->last_update) {
         room->last_update = rooms->clock.now;
     }
@@ -131,6 +132,7 @@ void room_free(struct rooms *rooms, struct room *room)
 {
     assert(!room->unsaved);
     empty(rooms, room);
+    rooms->unbound_count -= !room_is_bound(rooms, room);
     table_delete(&rooms->table, &room->entry);
 }
 

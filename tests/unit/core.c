@@ -85,16 +85,34 @@ static void write_journal(void *context)
     }
 }
 
-static struct core *create(const char *options, uint64_t run_id, stamp clock)
+static struct config *config_of(const char *options)
 {
-    struct core *core = resized(NULL, 1, sizeof *core);
-    *core = (struct core){0};
     char text[CONFIG_TEXT_MAX_SIZE];
     snprintf(text, sizeof text, "store none\n%s", options);
-    core->config = config_of_bytes(bytes_of(text), &core->cause);
-    if (!core->config) {
-        errx(1, "%s\nwas rejected: %s", options, core->cause.text);
+    struct problem problem;
+    struct config *config = config_of_bytes(bytes_of(text), &problem);
+    if (!config) {
+        errx(1, "%s\nwas rejected: %s", options, problem.text);
     }
+    return config;
+}
+
+static struct config *config_of_rules(const char *rules)
+{
+    struct config *base = config_of("rules rules.conf");
+    struct problem problem;
+    struct config *config = config_with_rules(base, base->rules_path, bytes_of(rules), &problem);
+    if (!config) {
+        errx(1, "%s\nwas rejected: %s", rules, problem.text);
+    }
+    config_free(base);
+    return config;
+}
+
+static struct core *create(struct config *config, uint64_t run_id, stamp clock)
+{
+    struct core *core = resized(NULL, 1, sizeof *core);
+    *core = (struct core){.config = config};
     struct host host = {.context = core,
                         .now = read_clock,
                         .publish = record_frame,
@@ -110,14 +128,31 @@ static struct core *create(const char *options, uint64_t run_id, stamp clock)
 
 struct core *core_new(const char *options)
 {
-    return create(options, 1, CORE_EPOCH);
+    return create(config_of(options), 1, CORE_EPOCH);
 }
 
 struct core *core_new_peer(const char *options, uint64_t run_id, stamp clock)
 {
-    struct core *core = create(options, run_id, clock);
+    struct core *core = create(config_of(options), run_id, clock);
     core->rooms->has_peers = true;
     return core;
+}
+
+struct core *core_new_with_rules(const char *rules)
+{
+    return create(config_of_rules(rules), 1, CORE_EPOCH);
+}
+
+void core_reload(struct core *core, const char *rules)
+{
+    while (engine_is_reloading(core->engine)) {
+        core_run_for(core, 0);
+        core->rooms->clock.now += engine_is_reloading(core->engine) ? RETRY_DELAY : 0;
+    }
+    config_free(core->old_config);
+    core->old_config = core->config;
+    core->config = config_of_rules(rules);
+    engine_reload(core->engine, core->config);
 }
 
 void core_free(struct core *core)
@@ -128,6 +163,7 @@ void core_free(struct core *core)
     engine_destroy(core->engine);
     buffer_free(&core->journal);
     config_free(core->config);
+    config_free(core->old_config);
     for (size_t i = 0; i < core->frame_count; i++) {
         free(core->frames[i].topic);
         free(core->frames[i].payload);

@@ -29,6 +29,7 @@ struct sent_frame {
 
 struct core {
     struct config *config;
+    struct config *old_config; /* before the last reload */
     struct engine *engine;
     struct rooms *rooms;         /* the engine's; its clock is the stepped one */
     void (*write_journal)(void); /* if set, it takes the records instead of core_journal */
@@ -54,6 +55,11 @@ struct core *core_new(const char *options);
 
 /* The same with another id and time of day. Its rooms act as in a cluster, and send no frames. */
 struct core *core_new_peer(const char *options, uint64_t run_id, stamp clock);
+
+/* The same with a rules file that holds `rules`. */
+struct core *core_new_with_rules(const char *rules);
+/* `rules` must be accepted. It first finishes the reload before. No room is rebound yet. */
+void core_reload(struct core *core, const char *rules);
 
 /* Takes NULL. */
 void core_free(struct core *core);
