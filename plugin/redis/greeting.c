@@ -25,9 +25,10 @@ void greeting_log_in(struct connection *connection, int tag, const char *user, c
                         : (const char *[]){"AUTH", password, NULL});
 }
 
-/* Asks for two keys that never exist. In cluster mode they fall in two slots without a hash tag,
- * which gives CROSSSLOT. With one, any node but the slot's master gives MOVED, and that master
- * gives ASK for as long as the slot migrates. */
+/* Runs an empty script on two keys that never exist. In cluster mode they fall in two slots without
+ * a hash tag, which gives CROSSSLOT. With one, any node but the slot's master gives MOVED, and that
+ * master gives ASK for as long as the slot migrates. A sharding proxy might split other commands.
+ */
 static void probe(const struct greeting *greeting, enum step step)
 {
     struct message *command = message_new(LINK_COMMAND, (int)step, 0);
@@ -36,7 +37,9 @@ static void probe(const struct greeting *greeting, enum step step)
         return;
     }
     const char *prefix = greeting->setup->settings->prefix;
-    buffer_put_sized(&command->body, bytes_of("EXISTS"));
+    buffer_put_sized(&command->body, bytes_of("EVAL"));
+    buffer_put_sized(&command->body, bytes_of("return 0"));
+    buffer_put_sized(&command->body, bytes_of("2"));
     key_put(&command->body, prefix, greeting->is_cluster_mode, ":probe", bytes_of("1"));
     key_put(&command->body, prefix, greeting->is_cluster_mode, ":probe", bytes_of("2"));
     connection_send(greeting->connection, command);
