@@ -28,6 +28,7 @@ void measure_restarts(void);
 void measure_viewers(void);
 void measure_cluster(void);
 void measure_untuned(void);
+void measure_replay(void);
 
 /* A number of rooms or clients, which a quick run cuts. */
 static inline unsigned scaled(unsigned count)

@@ -25,9 +25,9 @@ $(NODE_RED_FOLDER)/node_modules/.bin/node-red:
 .PHONY: bench bench-node-red bench-plot
 bench: ## Measure the plugin against its targets; ONLY=regex picks rows, QUICK=1 only tries them
 	@$(NEED) $(TEST_PACKAGES)
-	@$(MAKE) --silent $(PLUGIN) $(BENCH)/bench $(BENCH)/discard $(BENCH)/stopwatch.so
+	@$(MAKE) --silent $(PLUGIN) $(BUILD)/roomstate $(BENCH)/bench $(BENCH)/discard $(BENCH)/stopwatch.so
 	@MOSQUITTO='$(MOSQUITTO)' PLUGIN='$(PLUGIN)' DISCARD='$(BENCH)/discard' NODE_RED='$(NODE_RED)' \
-		STOPWATCH='$(abspath $(BENCH)/stopwatch.so)' $(BENCH)/bench $(BUILD)/bench.tsv
+		ROOMSTATE='$(BUILD)/roomstate' STOPWATCH='$(abspath $(BENCH)/stopwatch.so)' $(BENCH)/bench $(BUILD)/bench.tsv
 
 bench-node-red: $(NODE_RED_FOLDER)/node_modules/.bin/node-red ## The same, with Node-RED from npm among the peers
 	@$(MAKE) --no-print-directory bench NODE_RED=$<

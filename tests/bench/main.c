@@ -1,6 +1,7 @@
 /* Usage: bench RESULTS.tsv
  * The environment gives MOSQUITTO and PLUGIN, and may give ONLY, QUICK, RUNS and NODE_RED.
- * DISCARD and STOPWATCH are what is built from discard.c and stopwatch.c.
+ * DISCARD and STOPWATCH are what is built from discard.c and stopwatch.c, and ROOMSTATE is the
+ * command.
  */
 #include "bench/bench.h"
 #include "bench/report.h"
@@ -111,6 +112,7 @@ int main(int argc, char **argv)
     measure_viewers();
     measure_cluster();
     measure_untuned();
+    measure_replay();
     await_until_running(0);
 
     require(measured > 0, "ONLY=%s matches no row", setting("ONLY"));
