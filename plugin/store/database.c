@@ -142,10 +142,16 @@ struct database *database_open_snapshot(const char *path, struct store_meta *met
                                         struct problem *problem)
 {
     char real_path[PATH_MAX];
-    struct database *database = NULL;
+    struct stat status;
     if (!realpath(path, real_path) || access(real_path, R_OK) != 0 ||
-        !(database = calloc(1, sizeof *database))) {
+        stat(real_path, &status) != 0) {
         problem_set(problem, "cannot be read: %m");
+        return NULL;
+    }
+    struct database *database = S_ISREG(status.st_mode) ? calloc(1, sizeof *database) : NULL;
+    if (!database) {
+        problem_set(problem, "cannot be read: %s",
+                    S_ISREG(status.st_mode) ? "out of memory" : "it is not a regular file");
         return NULL;
     }
     database->lock = -1;

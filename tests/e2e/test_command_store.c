@@ -82,6 +82,7 @@ E2E_TEST(dump_refuses_what_is_no_sound_store)
     command_fails_with(command_run("", "dump %s 'a/#/b'", store), "is no topic filter");
     command_fails_with(command_run("", "dump %s >/dev/full", store), "No space left");
     command_fails_with(command_run("", "dump %s.no", store), "No such file");
+    command_fails_with(command_run("", "dump %s", solo.broker->folder), "not a regular file");
     assert_int_equal(access(text("%s.no", store), F_OK), -1);
     command_fails_with(command_run("", "dump %s", solo.broker->config_path), "not a database");
 
