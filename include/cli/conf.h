@@ -21,7 +21,7 @@ bool conf_load_file(const char *path, struct buffer *text, struct problem *probl
 /* Whether the text is a mosquitto.conf rather than a rules file. */
 bool conf_is_mosquittos(struct bytes text);
 
-/* Reads the text of `path`. As in Mosquitto, `include_dir` counts only in the main file. False,
+/* Reads the text of `path`. As in Mosquitto 2.0, `include_dir` counts only in the main file. False,
  * with a problem that names the file and line, on a mistake. */
 bool conf_read(struct conf *conf, const char *path, struct bytes text, bool is_main,
                struct problem *problem);

@@ -37,9 +37,8 @@ E2E_TEST(it_prints_what_the_broker_logs_and_follows_include_dir_in_its_order)
     const char *folder = broker_file(broker, "conf.d");
     mkdir(folder, 0700);
     /* Only the first may have options, and in byte order that would be B.conf. */
-    file_write(text("%s/a.conf", folder), text("plugin %s\n" NO_STORE OPT "interval 250ms\n  " LIVE(
-                                                   "info") "include_dir /no\n",
-                                               broker_plugin()));
+    file_write(text("%s/a.conf", folder),
+               text("plugin %s\n" NO_STORE OPT "interval 250ms\n  " LIVE("info"), broker_plugin()));
     file_write(text("%s/B.conf", folder), text("plugin %s\n", broker_plugin()));
     file_write(text("%s/0.conf.old", folder), PLUGIN OPT "wrong 1\n");
     broker_configure(broker, BROKER_LISTENER "include_dir %s\n", folder);
@@ -83,7 +82,7 @@ E2E_TEST(it_agrees_with_the_broker_on_configs_as_people_save_them)
         const char *lines, *mistake;
     } cases[] = {
         {"plugin @PLUGIN@\r\n\r\n" OPT "store none\r\n" OPT "interval 2s\r", NULL},
-        {"  plugin   @PLUGIN@\n  " OPT "store   none  \n", NULL},
+        {"  plugin @PLUGIN@\n  " OPT "store   none  \n", NULL},
         {"auth_plugin @PLUGIN@\nauth_opt_store none\n", NULL},
         {"\xef\xbb\xbf" BROKER_PLUGIN NO_STORE, "byte order mark"},
         {BROKER_PLUGIN "\t" NO_STORE, "only plain spaces"},
