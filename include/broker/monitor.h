@@ -18,9 +18,18 @@ struct monitor {
     char published[METRIC_COUNT][24];
     unsigned refusals_shown; /* in this second */
     uint64_t refusals_hidden;
+    nanos rank_at;           /* the start of a second; in the past while a ranking is under way */
+    uint64_t updates_ranked; /* `updates` at its last slice */
+    uint64_t busiest_hash;   /* of the list that was published last */
 };
 
-/* Publishes the metrics that changed, if `next_at` has come. */
+static inline bool monitor_is_due(const struct monitor *monitor, nanos now)
+{
+    return now >= earlier(monitor->next_at, monitor->rank_at);
+}
+
+/* Once a second, publishes the metrics that changed. Ranking the rooms may take several calls, and
+ * then it is still due after one. */
 void monitor_step(struct monitor *monitor, nanos now);
 
 /* Counts a refused update, and reports it unless there have been many in this second. */

@@ -34,10 +34,15 @@ struct room {
     uint32_t pending_size; /* these two are here, so that an update need not wait for the log */
     uint8_t pending_kind;
     uint8_t content;
-    bool unsaved : 1;             /* on the recorder's list */
-    bool has_stale_presence : 1;  /* to be corrected before it is shown */
-    bool generation : 1;          /* of the config that it points into (output/rebind.h) */
+    bool unsaved : 1;            /* on the recorder's list */
+    bool has_stale_presence : 1; /* to be corrected before it is shown */
+    bool generation : 1;         /* of the config that it points into (output/rebind.h) */
+    bool has_tally : 1;
     const struct room_rule *rule; /* NULL: no block produces it, so it is kept but not served */
+    union {
+        uint64_t word;
+        struct tally *tally;
+    } activity; /* room/activity.h */
     struct state state;
     nanos last_update;    /* on any broker; may be late but never early, as expiry counts from it */
     stamp unshared_since; /* the oldest write of ours that a cluster may lack */

@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/timers.h"
 #include "config/config.h"
+#include "room/activity.h"
 #include "room/clients.h"
 #include "room/pending.h"
 #include "room/recorder.h"
@@ -41,6 +42,7 @@ struct rooms {
     struct pending_logs pending;
     struct clients clients;
     struct recorder recorder;
+    struct activity activity;
     struct joiner joiner;
     struct flush_scratch {
         struct buffer list, group, shares, value, changes;

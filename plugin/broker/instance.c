@@ -99,12 +99,13 @@ static bool build(struct instance *instance, struct problem *problem)
                         .write_journal = write_journal,
                         .step_store = config->store_path ? step_store : NULL,
                         .store_wake_time = config->store_path ? store_time : NULL};
-    uint64_t random[3];
+    uint64_t random[4];
     randombytes_buf(random, sizeof random);
     instance->engine =
         engine_create(config, host, random[0], random[1] | 1, clock_read(CLOCK_REALTIME));
     instance->echoes = echoes_create(random[2], apply_held_update, instance);
-    if (!instance->engine || !instance->echoes) {
+    if (!instance->engine || !instance->echoes ||
+        !activity_start(&instance->engine->rooms->activity, random[3])) {
         return problem_no_memory(problem);
     }
     log_notice(instance, "version " ROOMSTATE_VERSION);
@@ -195,7 +196,7 @@ void instance_tick(struct instance *instance)
     nanos start = waker_now();
     step_reload(instance);
     echoes_step(instance->echoes, start);
-    if (!waker_is_due(start) && start < instance->monitor.next_at) {
+    if (!waker_is_due(start) && !monitor_is_due(&instance->monitor, start)) {
         return;
     }
     /* Not before the first tick: without ticks nothing would ever answer the timers. */
@@ -209,7 +210,8 @@ void instance_tick(struct instance *instance)
     monitor_step(&instance->monitor, start);
     engine_tick(instance->engine, instance->link ? link_take(instance->link) : NULL);
     /* This includes what callbacks published earlier in this turn, which 2.0 has yet to send. */
-    waker_set(engine_wake_time(instance->engine), instance->has_published);
+    waker_set(monitor_is_due(&instance->monitor, start) ? 0 : engine_wake_time(instance->engine),
+              instance->has_published);
     instance->has_published = false;
 }
 

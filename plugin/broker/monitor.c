@@ -1,5 +1,6 @@
 #include "broker/monitor.h"
 
+#include "base/checksum.h"
 #include "base/memory.h"
 #include "json/string.h"
 
@@ -10,7 +11,9 @@
 
 enum {
     MAX_REFUSALS_SHOWN = 10,
-    MAX_QUOTED = 256
+    MAX_QUOTED = 256,
+    LEAST_RANKED = 2048, /* buckets in a slice */
+    MOST_RANKED = 16384,
 };
 
 static bool publish(const struct monitor *monitor, const char *topic, struct bytes payload,
@@ -68,8 +71,43 @@ static void publish_metrics(struct monitor *monitor)
     }
 }
 
+static void publish_busiest(struct monitor *monitor, const struct activity *activity)
+{
+    struct buffer list = {0};
+    buffer_put_byte(&list, '[');
+    for (size_t i = 0; i < activity->busiest_count; i++) {
+        const struct busy_room *room = &activity->busiest[i];
+        buffer_printf(&list, "%s{\"topic\":", i ? "," : "");
+        json_put_string(&list, room->topic);
+        buffer_printf(&list, ",\"updates\":%" PRIu64 ",\"frames\":%" PRIu64 "}", room->updates,
+                      room->frames);
+    }
+    buffer_put_byte(&list, ']');
+    uint64_t hash = checksum(buffer_bytes(&list), 0);
+    if (!list.failed && hash != monitor->busiest_hash &&
+        publish(monitor, TOPIC("busiest"), buffer_bytes(&list), true)) {
+        monitor->busiest_hash = hash;
+    }
+    buffer_free(&list);
+}
+
+/* Slices grow with the updates between them, so that a flooded broker still finishes in time. */
+static void rank_rooms(struct monitor *monitor, nanos now)
+{
+    struct activity *activity = &monitor->engine->rooms->activity;
+    uint64_t buckets = LEAST_RANKED + 8 * (monitor->updates - monitor->updates_ranked);
+    monitor->updates_ranked = monitor->updates;
+    if (activity_rank(activity, now, buckets < MOST_RANKED ? (size_t)buckets : MOST_RANKED)) {
+        publish_busiest(monitor, activity);
+        monitor->rank_at = ((nanos)activity->ranked_until + 1) * SECOND;
+    }
+}
+
 void monitor_step(struct monitor *monitor, nanos now)
 {
+    if (now >= monitor->rank_at) {
+        rank_rooms(monitor, now);
+    }
     if (now < monitor->next_at) {
         return;
     }

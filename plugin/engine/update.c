@@ -269,6 +269,7 @@ static bool parse_and_write(struct updater *updater, struct job *job)
 {
     struct room *room = job->room;
     pending_prefetch(room);
+    activity_prefetch(room);
     job->kind = kind_of(job);
     if (room->pending && (room->pending_kind != job->kind || job->kind == PENDING_ALONE) &&
         !room_flush(updater->rooms, room)) {
@@ -326,11 +327,19 @@ static bool apply_as_client(struct updater *updater, struct job *job)
     return true;
 }
 
+static void count_update(struct rooms *rooms, struct room *room)
+{
+    activity_count(&rooms->activity, room, ACTIVITY_UPDATE, rooms->clock.now);
+}
+
 static void announce(struct updater *updater, const struct job *job, bool accepted)
 {
     struct schedule *schedule = updater->schedule;
     struct room *room = job->room;
     struct bytes event = buffer_bytes(&updater->event);
+    if (accepted) {
+        count_update(updater->rooms, room);
+    }
     if (accepted && event.size) {
         frame_send_event(&schedule->frames, room, event);
         room_put_off_expiry(updater->rooms, room, job->header.updated);
@@ -407,6 +416,9 @@ static void leave_field(struct updater *updater, const struct job *job)
     struct membership *membership =
         membership_find(clients, client_find(clients, job->update->connection, false),
                         job->room ? group_find(clients, job->room, job->field) : NULL);
+    if (job->room) {
+        count_update(updater->rooms, job->room);
+    }
     if (membership) {
         leave(updater, membership);
     }

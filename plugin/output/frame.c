@@ -55,12 +55,15 @@ uint64_t frame_render(struct frames *frames, const struct room *room, const stru
                : 0;
 }
 
-static bool publish(struct frames *frames, const struct room *room, uint64_t seq, bool retain)
+static bool publish(struct frames *frames, struct room *room, uint64_t seq, bool retain)
 {
     struct frame frame = {room->topic, buffer_bytes(&frames->payload), seq, room->rule->qos,
                           retain};
     bool published = frames->publisher.publish(frames->publisher.context, &frame);
-    frames->sent += published;
+    if (published) {
+        frames->sent++;
+        activity_count(&frames->rooms->activity, room, ACTIVITY_FRAME, frames->rooms->clock.now);
+    }
     return published;
 }
 

@@ -42,6 +42,7 @@ void rooms_destroy(struct rooms *rooms)
     }
     for (size_t cursor = 0; table_step(&rooms->table, &cursor, free_entry, rooms);) {
     }
+    activity_fini(&rooms->activity);
     clients_fini(&rooms->clients);
     table_fini(&rooms->table);
     timers_fini(&rooms->timers);
@@ -132,6 +133,7 @@ void room_free(struct rooms *rooms, struct room *room)
 {
     assert(!room->unsaved);
     empty(rooms, room);
+    activity_release(&rooms->activity, room);
     rooms->unbound_count -= !room_is_bound(rooms, room);
     table_delete(&rooms->table, &room->entry);
 }

@@ -104,9 +104,32 @@ E2E_TEST(metrics_are_retained_and_sent_only_when_they_change)
     assert_int_equal(seen("$SYS/roomstate/updates/refused"), before);
 }
 
+E2E_TEST(the_busiest_rooms_are_listed_for_ten_seconds)
+{
+    solo_start(NO_STORE OPT "interval 1h\n" OPT "delay 0\n" OPT "event /action\n");
+    expect_metric("busiest", "[]");
+    for (int room = 0; room < 12; room++) {
+        for (int i = 0; i <= room; i++) {
+            assert_true(client_send(solo.writer, text("room/%d", room), "{\"a\":1}", .qos = 1));
+        }
+    }
+    for (int i = 0; i < 20; i++) {
+        assert_true(client_send(solo.writer, "room/\"\\\u00e9", "{\"action\":1}", .qos = 1));
+    }
+    assert_true(client_flush(solo.writer));
+    refused("room/11", "{");
+    const char *list = "{\"topic\":\"room/\\\"\\\\\u00e9\",\"updates\":20,\"frames\":20}";
+    for (int room = 11; room > 2; room--) {
+        list = text("%s,{\"topic\":\"room/%d\",\"updates\":%d,\"frames\":1}", list, room, room + 1);
+    }
+    assert_true(expect("$SYS/roomstate/busiest", text("[%s]", list))->retain);
+    expect("$SYS/roomstate/busiest", "[]");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        e2e_test(the_busiest_rooms_are_listed_for_ten_seconds),
         e2e_test(max_update_is_exact),
         e2e_test(max_state_refuses_growth_but_not_shrinking),
         e2e_test(a_state_of_the_default_megabyte_goes_through),
