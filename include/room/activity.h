@@ -55,7 +55,7 @@ void activity_prefetch(const struct room *room);
 /* Without memory for a tally, the room's counts may stay too low. */
 void activity_count(struct activity *activity, struct room *room, enum activity_kind kind,
                     nanos now);
-/* Call before the room is freed. Its tally stays until its counts are too old. */
+/* Call before the room is freed. Its counts stay in a tally, unless there are very many such. */
 void activity_release(struct activity *activity, struct room *room);
 
 /* Goes on with the ranking, or begins one, by so many of the table's buckets. Returns whether it is

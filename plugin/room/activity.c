@@ -12,6 +12,8 @@
 
 /* A window, the present second, and one more for a ranking that runs into the next. */
 #define TALLY_SECONDS (ACTIVITY_SECONDS + 2)
+/* So that deleting many rooms at once does free memory. */
+#define MOST_ORPHANS_MADE 1000
 
 struct tally {
     struct table_entry entry;
@@ -172,6 +174,13 @@ void activity_count(struct activity *activity, struct room *room, enum activity_
 
 void activity_release(struct activity *activity, struct room *room)
 {
+    /* A topic that only gets events is a new room each time. */
+    if (!room->has_tally && activity->orphan_count < MOST_ORPHANS_MADE) {
+        room->activity.word = aged_word(room->activity.word, activity->second);
+        if (room->activity.word & KIND_MASK) {
+            give_tally(activity, room);
+        }
+    }
     if (room->has_tally) {
         room->activity.tally->room = NULL;
         activity->orphan_count++;

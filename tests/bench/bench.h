@@ -20,6 +20,7 @@ extern int runs;
 /* The groups of rows, in the table's order. Each calls measure(). */
 void measure_fleets(void);
 void measure_updates(void);
+void measure_busiest(void);
 void measure_peers(void);
 void measure_memory(void);
 void measure_latency(void);

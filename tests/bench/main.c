@@ -104,6 +104,7 @@ int main(int argc, char **argv)
 
     measure_fleets();
     measure_updates();
+    measure_busiest();
     measure_peers();
     measure_memory();
     measure_latency();

@@ -8,6 +8,7 @@
 #include "bench/stopwatch.h"
 #include "support/scratch.h"
 #include "support/text.h"
+#include "support/wait.h"
 
 #include <fcntl.h>
 #include <math.h>
@@ -346,6 +347,40 @@ static void busy_large_rooms(struct trial *trial)
            traffic.rooms * in_units(time, SECOND) / 2);
 }
 
+/* Returns once the broker has read the file, which may be before its rooms have followed. */
+static void reload_with(const struct broker *broker, const char *path, const char *rules)
+{
+    static const char READ[] = "read the rules again";
+    size_t before = broker_log_count(broker, READ);
+    file_write(path, rules);
+    kill(broker->pid, SIGHUP);
+    wait_until(broker_log_count(broker, READ) > before);
+}
+
+/* Every room gets new timers, loses its rule, and gets it back, which sends its frame again. */
+static void reloads(const char *name, const void *unused)
+{
+    (void)unused;
+    struct trial trial = {name, .count = 1};
+    unsigned rooms = scaled(1000000);
+    const char *path = text("%s/rules.conf", scratch_folder());
+    file_write(path, "room room/+\n");
+    start(&trial, text("plugin_opt_rules %s\n", path));
+    struct timed_node *node = &trial.nodes[0];
+    rig_fill(&node->rig, rooms);
+    node->updates = rooms;
+    rig_await(&node->rig, "frames/sent", rooms);
+    end_history(&trial);
+    reload_with(node->rig.broker, path, "room room/+\ninterval 100ms\nexpire 1d\n");
+    mark(&trial, ROOM, "title");
+    reload_with(node->rig.broker, path, "room other/+\n");
+    reload_with(node->rig.broker, path, "room room/+\n");
+    rig_await(&node->rig, "frames/sent", 2.0 * rooms + 1);
+    finish(&trial, "longest call: three reloads of 1,000,000 rooms", 2.0 * rooms + 1);
+    report((struct row){text("%s-turn", name), "  the broker's longest turn", "ms",
+                        in_units(node->stopwatch->longest_turn, MILLISECOND), 0, TARGET});
+}
+
 struct history {
     const char *name;
     void (*run)(struct trial *trial);
@@ -371,6 +406,7 @@ void measure_own_stalls(void)
     for (size_t i = 0; i < LENGTH(histories); i++) {
         measure(text("own/solo/%s", histories[i].name), alone, &histories[i]);
     }
+    measure("own/solo/reload", reloads, NULL);
     for (size_t i = 0; i < LENGTH(histories); i++) {
         measure(text("own/cluster/%s", histories[i].name), in_a_cluster, &histories[i]);
     }

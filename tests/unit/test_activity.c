@@ -142,17 +142,21 @@ static void a_room_that_is_deleted_and_made_again_is_listed_once(void **state)
 {
     (void)state;
     start("interval 10ms");
-    for (int second = 0; second < 30; second++) {
+    for (int second = 0; second < 40; second++) {
         core_run_until(core, second * SECOND);
         assert_true(rank(SIZE_MAX));
         assert_ranking_is_true(second);
+        for (size_t other = 10; other < 40 && second < 15; other++) {
+            update(other, second);
+        }
         if (second < 15) {
             update(7, second);
             assert_true(publish(7, ""));
             updates[7][second]++;
         }
     }
-    assert_int_equal(core->rooms->table.count + activity->tallies.count, 0);
+    assert_int_equal(core->rooms->table.count, 30);
+    assert_int_equal(activity->tallies.count, 0);
     finish();
 }
 
