@@ -160,9 +160,10 @@ void decimal_put_text(struct buffer *out, decimal value)
 
 void decimal_put(struct buffer *out, decimal value)
 {
-    uint64_t sign = -(value.high >> 63);
-    buffer_put_varint(out, (value.low << 1) ^ sign);
-    buffer_put_varint(out, (value.high << 1 | value.low >> 63) ^ sign);
+    decimal doubled = decimal_add(value, value);
+    decimal zigzag = is_negative(value) ? (decimal){~doubled.low, ~doubled.high} : doubled;
+    buffer_put_varint(out, zigzag.low);
+    buffer_put_varint(out, zigzag.high);
 }
 
 decimal decimal_read(struct reader *in)
