@@ -1,4 +1,5 @@
-/* The ways to fold an update into a state. A new fold is one file here and one row in fold/table.c.
+/* The ways to fold an update into a state. A new fold is one file here, named below and in
+ * fold/table.c.
  *
  * `merge` and `last` parse a payload into a change. The collecting folds parse it into a
  * contribution, and later turn all the contributions to one field into one change of its shares.
@@ -60,6 +61,8 @@ struct fold {
     bool uses_keep;       /* takes `keep` */
     bool follows_clients; /* counts connections, so that no other block may write its field */
 };
+
+extern const struct fold fold_merge, fold_last, fold_count, fold_sum, fold_recent, fold_presence;
 
 /* The first is the default. Ends with NULL. */
 extern const struct fold *const folds[];

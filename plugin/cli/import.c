@@ -14,8 +14,6 @@
 #include <sodium.h>
 #include <stdlib.h>
 
-extern const struct fold fold_merge, fold_last;
-
 /* What is to become of a message. */
 enum fate {
     FATE_STATE,  /* it is a room's whole state */

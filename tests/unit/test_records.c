@@ -2,6 +2,8 @@
 #include "room/restore.h"
 #include "unit/story.h"
 
+#include <assert.h>
+
 static void restore(struct buffer saved)
 {
     for (struct reader in = reader_of(buffer_bytes(&saved)); in.left;) {
@@ -197,6 +199,7 @@ TEST(malformed_records_are_called_damaged)
                          RESTORE_DAMAGED);
     }
     /* The kind, the topic, the value. */
+    assert(record.data);
     char *places[] = {record.data, record.data + 2, memrchr(record.data, '1', record.size)};
     for (size_t i = 0; i < COUNT_OF(places); i++) {
         char good = *places[i];
