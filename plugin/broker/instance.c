@@ -1,6 +1,7 @@
 #include "broker/instance.h"
 
 #include "base/clock.h"
+#include "base/memory.h"
 #include "broker/publisher.h"
 #include "broker/waker.h"
 #include "config/load.h"
@@ -22,6 +23,9 @@ static bool publish(void *context, const struct frame *frame)
     if (!broker_publish(frame)) {
         return false;
     }
+    /* The broker frees the retained message that this replaces. Counting that as a free of ours
+     * keeps such blocks from piling up unmerged (base/memory.c) when all rooms are sent again. */
+    memory_free(NULL);
     instance->has_published = true;
     echoes_note_frame(instance->echoes, frame, instance->engine->rooms->clock.now);
     return true;
