@@ -11,5 +11,8 @@ void *memory_resize(void *block, size_t size);
 /* Takes NULL. */
 void memory_free(void *block);
 
+/* Call for a block that the broker frees because of us. Many in a row would stall it otherwise. */
+void memory_note_free(void);
+
 /* Bytes held now, the allocator's own overhead included. */
 size_t memory_used(void);

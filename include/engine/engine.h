@@ -67,6 +67,14 @@ static inline bool engine_is_reloading(const struct engine *engine)
 bool engine_update(struct engine *engine, const struct update *update, struct problem *cause);
 void engine_disconnect(struct engine *engine, const void *connection);
 
+/* engine_update for any publish that does not pass (engine/passing.h). */
+static inline bool engine_take(struct engine *engine, enum route_kind kind,
+                               const struct update *update, struct problem *cause)
+{
+    return kind == ROUTE_UPDATE ? engine_update(engine, update, cause)
+                                : problem_set(cause, "only the plugin publishes to a state topic");
+}
+
 /* Takes a list of messages from Redis, which may be NULL, and does a slice of what is due. */
 void engine_tick(struct engine *engine, struct message *from_redis);
 

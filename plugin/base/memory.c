@@ -33,20 +33,20 @@ void *memory_resize(void *block, size_t size)
 
 /* glibc leaves small freed blocks unmerged until the next large allocation, which merges them all.
  * After a mass expiry that would stall the broker, so we cause it in small steps. */
-static void merge_freed_blocks(void)
+void memory_note_free(void)
 {
-    void *volatile large = malloc(LARGE_BLOCK);
-    free(large);
+    static unsigned frees;
+    if (++frees % FREES_PER_MERGE == 0) {
+        void *volatile large = malloc(LARGE_BLOCK);
+        free(large);
+    }
 }
 
 void memory_free(void *block)
 {
-    static unsigned frees;
     used -= footprint(block);
     free(block);
-    if (++frees % FREES_PER_MERGE == 0) {
-        merge_freed_blocks();
-    }
+    memory_note_free();
 }
 
 size_t memory_used(void)

@@ -23,9 +23,7 @@ static bool publish(void *context, const struct frame *frame)
     if (!broker_publish(frame)) {
         return false;
     }
-    /* The broker frees the retained message that this replaces. Counting that as a free of ours
-     * keeps such blocks from piling up unmerged (base/memory.c) when all rooms are sent again. */
-    memory_free(NULL);
+    memory_note_free(); /* of the retained message that this replaces */
     instance->has_published = true;
     echoes_note_frame(instance->echoes, frame, instance->engine->rooms->clock.now);
     return true;
@@ -65,9 +63,7 @@ bool instance_update(struct instance *instance, enum route_kind kind, const stru
                      const char *topic, const char *client_id)
 {
     struct problem cause;
-    bool accepted = kind == ROUTE_UPDATE
-                        ? engine_update(instance->engine, update, &cause)
-                        : problem_set(&cause, "only the plugin publishes to a state topic");
+    bool accepted = engine_take(instance->engine, kind, update, &cause);
     instance->monitor.updates++;
     if (!accepted) {
         monitor_refusal(&instance->monitor, topic, client_id, cause.text);

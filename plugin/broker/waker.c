@@ -1,8 +1,8 @@
 #include "broker/waker.h"
 
 #include "base/clock.h"
+#include "broker/api.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
 #include <signal.h>
@@ -107,7 +107,7 @@ bool waker_init(struct problem *problem)
     }
     waker.signal = signal;
     waker.deadline = waker.armed_for = NEVER;
-    waker.is_unblocked = dlsym(RTLD_DEFAULT, "mosquitto_plugin_set_info"); /* new in 2.1 */
+    waker.is_unblocked = !broker_is_2_0();
     sigaction(signal,
               &(struct sigaction){.sa_sigaction = ring, .sa_flags = SA_SIGINFO | SA_RESTART}, NULL);
     sigset_t ours = only_ours();

@@ -75,11 +75,9 @@ static void take(struct run *run, const struct captured *message)
         deliver(run, message->topic, message->payload);
     }
     struct problem cause;
-    if (!passes && (kind != ROUTE_UPDATE || !engine_update(run->engine, &update, &cause))) {
+    if (!passes && !engine_take(run->engine, kind, &update, &cause)) {
         run->refused++;
-        capture_report_refusal(message, kind == ROUTE_UPDATE
-                                            ? cause.text
-                                            : "only the plugin publishes to a state topic");
+        capture_report_refusal(message, cause.text);
     }
 }
 
