@@ -112,7 +112,7 @@ static void update(struct run *run, int node)
     if (choice < PLAIN) {
         char payload[64];
         snprintf(payload, sizeof payload, UPDATES[choice][1], run->version);
-        /* A burst fills the room's backlog. */
+        /* A burst fills the room's pending log. */
         for (int left = pick(run, 4) ? 1 : 4; left > 0; left--) {
             judge_update(&run->judge, node, pick(run, NODE_CLIENTS), UPDATES[choice][0], payload);
         }
