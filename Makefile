@@ -16,6 +16,8 @@ WARNINGS := -Wall -Wextra -Wconversion -Wshadow
 SANITIZER_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
 SOURCE_FLAGS := -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DROOMSTATE_VERSION='"$(VERSION)"' -Iinclude -Itests
 LTO := $(if $(SANITIZE),,-flto=auto)
+# A failed assertion would end the user's broker, so only sanitized builds have them.
+ASSERTIONS := $(if $(SANITIZE),,-DNDEBUG)
 COMPILE = $(CC) $(SOURCE_FLAGS) $(CPPFLAGS) $(SANITIZER_FLAGS) $(CFLAGS) -pthread -MMD -MP
 LINK = $(CC) $(SANITIZER_FLAGS) $(LTO) $(CFLAGS) $(LDFLAGS) -pthread
 
@@ -32,7 +34,7 @@ $(BUILD)/roomstate.so: $(OBJECTS) plugin/broker/exports.map
 
 $(BUILD)/plugin/%.o: plugin/%.c Makefile
 	@mkdir -p $(@D)
-	$(COMPILE) $(WARNINGS) $(LTO) -fPIC -fno-plt -fvisibility=hidden -c -o $@ $<
+	$(COMPILE) $(ASSERTIONS) $(WARNINGS) $(LTO) -fPIC -fno-plt -fvisibility=hidden -c -o $@ $<
 
 $(BUILD)/%.o: %.c
 	@mkdir -p $(@D)
