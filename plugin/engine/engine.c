@@ -19,9 +19,9 @@ enum {
     FIRST_SLICE = 16,
     MAX_SLICE = 1024,
     JOURNAL_SIZE = 64 << 10, /* of records in memory */
-    MANY_DUE = 64,
-    WALK_BUCKETS = 8,      /* in one step, unless a room is rebound before */
-    MAX_UNRECORDED = 2048, /* logs, since one acknowledgement may have to wait for them all */
+    MANY_DUE = 256,          /* with fewer, a rest would seldom gather two frames */
+    WALK_BUCKETS = 8,        /* in one step, unless a room is rebound before */
+    MAX_UNRECORDED = 2048,   /* logs, since one acknowledgement may have to wait for them all */
 };
 
 /* Waking the broker costs more than a frame does. So while many frames are waiting, it rests

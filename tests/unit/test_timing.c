@@ -273,21 +273,21 @@ TEST(a_busy_broker_sends_frames_together_at_most_1_percent_or_8_ms_late)
 
 TEST(a_broker_with_few_frames_waiting_sends_each_on_time)
 {
-    assert_int_equal(worst_lateness("1s", SECOND, 60, MILLISECOND / 30), 0);
+    assert_int_equal(worst_lateness("1s", SECOND, 250, MILLISECOND / 30), 0);
     assert_int_equal(worst_lateness("1s", SECOND, 500, 20 * MILLISECOND), 0);
 }
 
 TEST(an_urgent_frame_does_not_wait_for_a_busy_brokers_rest)
 {
     start("urgent /on");
-    for (int i = 0; i < 200; i++) {
+    for (int i = 0; i < 400; i++) {
         run_until_ms(i);
         accepted(quoted("room/%d", i).data, "{}");
     }
     run_until_ms(1001);
     assert_frames("1000 room/0 #1 {}\n");
-    accepted("room/199", "{'on':1}");
-    assert_frames("1001 room/199 #1 {'on':1}\n");
+    accepted("room/399", "{'on':1}");
+    assert_frames("1001 room/399 #1 {'on':1}\n");
 }
 
 int main(void)
